@@ -1,0 +1,1 @@
+"""A general-purpose AI agent. Start reading at `app.agent.base`."""

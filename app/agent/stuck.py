@@ -1,0 +1,71 @@
+"""Tells a loop from work. A step is progress when its call or its result is new."""
+
+import re
+from collections import Counter
+from typing import Any
+
+from app.schema import Message, ToolCall
+
+COMMENTARY = re.compile(
+    r"thoughts?|thinking|reason(ing)?|rationale|why|explanation|comment|goal|note"
+)
+COMMENT_LINE = re.compile(r"^[ \t]*#.*$", re.MULTILINE)
+WAITS_ON_PURPOSE = re.compile(r"sleep|wait|poll", re.IGNORECASE)
+DISTINCTIVE_LENGTH = 200
+"""Two lookups with the same result this long found the same thing. A short one may be "none"."""
+
+
+class Progress:
+    def __init__(self) -> None:
+        self.warnings = 0
+        self._seen: set[int] = set()
+        self._since_news: Counter[int] = Counter()
+
+    @property
+    def repeats(self) -> int:
+        """How often the most repeated step has come again since anything new happened."""
+        return max(self._since_news.values(), default=0)
+
+    def saw_reply(self, text: str | None) -> None:
+        self._saw(hash(_normalised(text or "")))
+
+    def saw_call(self, call: ToolCall, result: Message, only_reads: bool) -> None:
+        name, outcome = call.function.name, result.content or ""
+        arguments = call.function.parsed_arguments() or {}
+        essence = {k: v for k, v in arguments.items() if not COMMENTARY.fullmatch(k)} or arguments
+        # The file that a long result is saved to has a new name each time.
+        outcome = re.sub(r"\.openmanus/\S+", "", outcome)
+        if only_reads and len(outcome) >= DISTINCTIVE_LENGTH:
+            essence = {}
+        action = _normalised(essence)
+        is_polling = not result.is_error and WAITS_ON_PURPOSE.search(f"{name} {action}")
+        if is_polling:
+            self._since_news.clear()
+        else:
+            self._saw(hash((name, action, outcome, result.base64_image)))
+
+    def _saw(self, fingerprint: int) -> None:
+        if fingerprint in self._seen:
+            self._since_news[fingerprint] += 1
+        else:
+            self._seen.add(fingerprint)
+            self._since_news.clear()
+            self.warnings = 0
+
+
+def _normalised(value: Any) -> str:
+    if isinstance(value, dict):
+        return repr(sorted((key, _normalised(inner)) for key, inner in value.items()))
+    text = str(value)
+    return " ".join((COMMENT_LINE.sub("", text).strip() or text).split())
+
+
+def findings(history: list[Message]) -> str:
+    """The model's latest words and the latest good result, for a run that stops early."""
+    latest: dict[str, str] = {}
+    for message in reversed(history):
+        if message.role == "user" and not message.is_note:
+            break
+        if message.role != "user" and message.content and not message.is_error:
+            latest.setdefault(message.role, message.content[:2000])
+    return "\n".join(reversed(latest.values()))

@@ -1,0 +1,176 @@
+"""Thinking is asking the model; acting is running the tools that it calls."""
+
+import asyncio
+from itertools import groupby
+from typing import Any
+
+from pydantic import Field, PrivateAttr, field_validator
+
+from app.agent.answers import AnswerCheck, last_words
+from app.agent.approvals import refusal
+from app.agent.context import Context
+from app.agent.react import ReActAgent
+from app.events import ToolStarted
+from app.exceptions import ApprovalPending, NeedsInput
+from app.prompts import prompt
+from app.schema import TOOL_CHOICE_TYPE, AgentState, Message, ToolCall
+from app.tool.base import Conclusion, ToolFailure, ToolResult
+from app.tool.create_chat_completion import CreateChatCompletion
+from app.tool.terminate import Terminate
+from app.tool.tool_collection import ToolCollection
+
+
+class ToolCallAgent(ReActAgent):
+    name: str = "toolcall"
+    system_prompt: str | None = prompt("toolcall")
+    max_steps: int = 100
+    max_observe: int | None = 16_000
+    """The most characters of one result that the model sees. The whole goes to a file."""
+
+    available_tools: ToolCollection = Field(default_factory=lambda: ToolCollection(Terminate()))
+    tool_choices: TOOL_CHOICE_TYPE = "auto"
+    special_tool_names: list[str] = Field(default_factory=lambda: ["terminate"])
+    """Calling one of these ends the run."""
+    output_type: Any = None
+    """The type that the answer must have. The object is `result.output`."""
+
+    tool_calls: list[ToolCall] = Field(default_factory=list)
+    context: Context = Field(default_factory=Context, repr=False)
+    _answers: AnswerCheck = PrivateAttr()
+    _results: dict[str, ToolResult] = PrivateAttr(default_factory=dict)
+
+    @field_validator("available_tools", mode="before")
+    @classmethod
+    def _collect(cls, tools: Any) -> ToolCollection:
+        return tools if isinstance(tools, ToolCollection) else ToolCollection(*tools)
+
+    def model_post_init(self, context: Any) -> None:
+        super().model_post_init(context)
+        # Copies: a collection may be a class default, and `fresh` passes both on.
+        self.available_tools, self.context = ToolCollection(*self.available_tools), Context()
+        if self.output_type:
+            self.available_tools.remove_tools("create_chat_completion")
+            self.available_tools.add_tool(CreateChatCompletion(self.output_type))
+        self._answers = AnswerCheck(self.runtime.workspace)
+
+    async def prepare(self) -> None:
+        await super().prepare()
+        self._answers = AnswerCheck(self.runtime.workspace)
+
+    async def think(self) -> bool:
+        self.tool_calls = self.memory.open_calls()
+        if self.tool_calls:  # left by a run that stopped, for an approval or in a crash
+            return True
+        if self.next_step_prompt:
+            self.memory.add_message(Message.note(self.next_step_prompt))
+
+        self.context.brief(self.system_prompt, self.available_tools, self.runtime, self.llm)
+        reply = await self.context.ask(self.llm, self.memory, self.runtime, self.tool_choices)
+        self.memory.add_message(reply.message)
+
+        if reply.problem:
+            self.memory.close_open_calls(f"Not run. {reply.problem}")
+            self.tell(reply.problem)
+        elif reply.tool_calls:
+            self.tool_calls = reply.tool_calls
+        else:
+            await self._take_plain_reply((reply.content or "").strip())
+        return bool(self.tool_calls)
+
+    async def act(self) -> str:
+        first_result = len(self.messages)
+        try:
+            for only_reads, calls in groupby(self.tool_calls, key=self._only_reads):
+                for batch in [list(calls)] if only_reads else [[call] for call in calls]:
+                    if self.state == AgentState.RUNNING:
+                        await self._run_together(batch)
+        except ApprovalPending:
+            raise
+        except BaseException as stop:
+            waiting = isinstance(stop, NeedsInput)
+            self.memory.close_open_calls(prompt("unanswered" if waiting else "interrupted"))
+            raise
+        self.memory.close_open_calls("Not run: an earlier call ended the task.")
+        return "\n\n".join(message.content or "" for message in self.messages[first_result:])
+
+    async def _run_together(self, calls: list[ToolCall]) -> None:
+        tasks = [asyncio.ensure_future(self.execute_tool(call)) for call in calls]
+        try:
+            for call, task in zip(calls, tasks, strict=True):
+                text = await task
+                result = self._results.pop(call.id, None) or ToolResult()
+                message = Message.tool_message(
+                    text, call.function.name, call.id, result.base64_image
+                )
+                message.is_error = bool(result.error)
+                self.memory.add_message(message)
+                self._progress.saw_call(call, message, self._only_reads(call))
+        finally:
+            if unfinished := [task for task in tasks if task.cancel()]:
+                await asyncio.wait(unfinished)
+
+    async def execute_tool(self, command: ToolCall) -> str:
+        """Run one call, and return what the model reads."""
+        name, arguments = command.function.name, command.function.parsed_arguments()
+        if arguments is None:
+            result: ToolResult = ToolFailure(error="The arguments are not a JSON object.")
+        elif reason := await refusal(self.runtime, self.available_tools.get_tool(name), command):
+            result = ToolFailure(error=reason)
+        else:
+            self.runtime.emit(ToolStarted(call_id=command.id, name=name, arguments=arguments))
+            result = await self.available_tools.execute(name=name, tool_input=arguments)
+        self._results[command.id] = result
+        if not result.error:
+            await self._handle_special_tool(name=name, result=result)
+        text = self.runtime.scrub(str(result)) or "(no output)"
+        return self.runtime.workspace.clip(
+            text, self.context.room(self.llm, text, self.max_observe)
+        )
+
+    def _only_reads(self, call: ToolCall) -> bool:
+        tool = self.available_tools.get_tool(call.function.name)
+        return tool is not None and tool.only_reads(call.function.parsed_arguments() or {})
+
+    async def _handle_special_tool(self, name: str, result: Any, **kwargs: Any) -> None:
+        ends = isinstance(result, Conclusion) or self._is_special_tool(name)
+        if ends and self._should_finish_execution(name=name, result=result, **kwargs):
+            conclusion = (
+                result if isinstance(result, Conclusion) else Conclusion(answer=str(result))
+            )
+            self._conclude(conclusion, stated=True)
+
+    def _is_special_tool(self, name: str) -> bool:
+        return name.lower() in map(str.lower, self.special_tool_names)
+
+    @staticmethod
+    def _should_finish_execution(**kwargs: Any) -> bool:
+        return True
+
+    async def _take_plain_reply(self, text: str) -> None:
+        if not text:
+            self.tell(prompt("empty_reply"))
+        elif self.tool_choices == "required":
+            self.tell(prompt("tool_required"))
+        elif self.available_tools.get_tool("ask_human") and self._answers.insists_on_asking(text):
+            self.runtime.steer(await self.runtime.ask(text))
+        else:
+            self._conclude(Conclusion(answer=text), stated=False)
+
+    def _conclude(self, conclusion: Conclusion, stated: bool) -> None:
+        """End the run, unless the model has something to read or to put right first."""
+        can_ask = not stated and bool(self.available_tools.get_tool("ask_human"))
+        if objection := self._answers.objection(
+            conclusion, self.messages, self.output_type, can_ask
+        ):
+            self.tell(objection)
+        elif all(message.is_note for message in self.runtime.inbox):
+            self.result.output, self.result.outcome_stated = conclusion.value, stated
+            self.result.missing_files = self._answers.missing_files(conclusion)
+            self.finish(
+                conclusion.answer or last_words(self.messages, conclusion), conclusion.status
+            )
+
+    async def cleanup(self) -> None:
+        if not self.runtime.parent:  # a sub-agent shares its tools with others that still run
+            for tool in self.available_tools:
+                await tool.cleanup()

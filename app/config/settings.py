@@ -1,0 +1,99 @@
+"""All settings together."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+from platformdirs import user_data_path
+from pydantic import BaseModel, ConfigDict, Field
+
+from app.config.browser import BrowserSettings
+from app.config.flow import AgentSettings, RunflowSettings
+from app.config.llm import LLMSettings
+from app.config.mcp import MCPSettings
+from app.config.sandbox import Backend, DaytonaSettings, SandboxSettings
+from app.config.search import SearchSettings
+from app.config.section import Section
+from app.config.server import ClusterSettings, ServerSettings
+
+PROJECT_ROOT = Path(__file__).resolve().parents[2]
+SECRET_NAME = re.compile(
+    r"(^|[_-])(api_?key|key|token|secret|password|passwd|pat|authorization)$", re.IGNORECASE
+)
+# Placeholders such as "ollama" or "YOUR_API_KEY" are ordinary words, and must not be masked.
+PLACEHOLDER = re.compile(r".{0,7}|[a-z _-]{,15}|[A-Z _-]{,15}|(?i:your.*|.*(no.key|not.needed).*)")
+
+
+def home_folder() -> Path:
+    """Where journals and caches live."""
+    return (
+        Path(os.environ.get("OPENMANUS_HOME") or user_data_path("openmanus")).expanduser().resolve()
+    )
+
+
+class LimitSettings(Section):
+    """Each applies to one request, with all of its sub-agents."""
+
+    max_steps: int | None = Field(default=None, gt=0)
+    max_seconds: float | None = Field(default=None, gt=0)
+    max_tokens: int | None = Field(default=None, gt=0)
+    max_cost: float | None = Field(default=None, gt=0)
+
+
+class Options(Section):
+    """The flags that override the file. A run records them, so that a resume repeats them."""
+
+    config: Path | None = None
+    model: str | None = None
+    sandbox: Backend | None = None
+    allow: list[Path] = Field(default_factory=list)
+    ask: bool = False
+    max_steps: int | None = Field(default=None, gt=0)
+
+
+class Settings(Section):
+    model_config = ConfigDict(validate_by_name=True)
+
+    llm: dict[str, LLMSettings] = Field(default_factory=dict)
+    sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
+    daytona: DaytonaSettings = Field(default_factory=DaytonaSettings)
+    browser_config: BrowserSettings = Field(
+        default_factory=BrowserSettings, validation_alias="browser"
+    )
+    search_config: SearchSettings = Field(default_factory=SearchSettings, validation_alias="search")
+    mcp_config: MCPSettings = Field(default_factory=MCPSettings, validation_alias="mcp")
+    run_flow_config: RunflowSettings = Field(
+        default_factory=RunflowSettings, validation_alias="runflow"
+    )
+    agents: dict[str, AgentSettings] = Field(default_factory=dict)
+    limits: LimitSettings = Field(default_factory=LimitSettings)
+    approvals: dict[str, Literal["allow", "ask", "deny"]] = Field(default_factory=dict)
+    """A policy for each tool name or pattern, such as `mcp_github_*`."""
+    server: ServerSettings = Field(default_factory=ServerSettings)
+    cluster: ClusterSettings = Field(default_factory=ClusterSettings)
+    workspace_root: Path = Field(default_factory=lambda: Path.cwd() / "workspace")
+
+    # Not keys of the file:
+    home: Path = Field(default_factory=home_folder)
+    config_path: Path | None = None
+    options: Options = Field(default_factory=Options)
+
+    @property
+    def root_path(self) -> Path:
+        return PROJECT_ROOT
+
+    def secrets(self) -> list[str]:
+        """Every key, token and password in the settings or the environment, longest first."""
+        values = {*_secret_values(self), *_secret_values(dict(os.environ))}
+        real = [value for value in values if not PLACEHOLDER.fullmatch(value)]
+        return sorted(real, key=len, reverse=True)
+
+
+def _secret_values(value: Any, name: str = "") -> Iterator[str]:
+    if isinstance(value, BaseModel | dict):
+        for key, inner in dict(value).items():
+            yield from _secret_values(inner, str(key))
+    elif isinstance(value, str) and SECRET_NAME.search(name) and not os.path.isabs(value):
+        yield value.removeprefix("Bearer ")

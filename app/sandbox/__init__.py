@@ -1,0 +1,1 @@
+"""One interface for running code and touching files, with several back ends."""

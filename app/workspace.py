@@ -1,0 +1,110 @@
+"""The folder that a run works in, as seen from outside the sandbox.
+
+The model's code can plant symlinks here, so what we write follows none and replaces nothing.
+"""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from filecmp import cmp
+from itertools import count
+from pathlib import Path
+from typing import BinaryIO
+
+from app.exceptions import ConfigError, ToolError
+
+OWN_FOLDER = ".openmanus"
+"""Long outputs and other files of ours that the model may read. Never listed as results."""
+UNLISTED = {OWN_FOLDER, ".git", ".venv", "node_modules", "__pycache__", ".pytest_cache"}
+
+Listing = dict[str, tuple[int, int]]
+"""Relative path to modification time in nanoseconds, and size."""
+
+
+class Workspace:
+    def __init__(self, path: Path) -> None:
+        self.path = path.expanduser().resolve()
+
+    def walk(self) -> Iterator[tuple[str, os.stat_result]]:
+        """Each regular file's relative path and status, shallow ones first."""
+        folders = [""]
+        for folder in folders:
+            with suppress(OSError), os.scandir(f"{self.path}/{folder}") as entries:
+                for entry in entries:
+                    if entry.is_file(follow_symlinks=False):
+                        with suppress(FileNotFoundError):
+                            yield folder + entry.name, entry.stat(follow_symlinks=False)
+                    elif entry.is_dir(follow_symlinks=False) and entry.name not in UNLISTED:
+                        folders.append(f"{folder}{entry.name}/")
+
+    def listing(self) -> Listing:
+        return {name: (status.st_mtime_ns, status.st_size) for name, status in self.walk()}
+
+    def written_since(self, before: Listing) -> list[str]:
+        changed = (name for name, state in self.listing().items() if before.get(name) != state)
+        return sorted(str(self.path / name) for name in changed)
+
+    def inside(self, path: str | Path) -> Path:
+        """The real location of `path`, which must be in the workspace."""
+        resolved = (self.path / path).resolve()
+        if not resolved.is_relative_to(self.path):
+            raise ToolError(f"{path} is outside the workspace {self.path}.")
+        return resolved
+
+    def create(self, name: str) -> tuple[Path, BinaryIO]:
+        """Open a new file at the relative path `name`, numbered if that is taken."""
+        wanted = Path(name)
+        folder = self.inside(wanted.parent)
+        folder.mkdir(parents=True, exist_ok=True)
+        for number in count(1):
+            path = folder / (
+                f"{wanted.stem}-{number}{wanted.suffix}" if number > 1 else wanted.name
+            )
+            with suppress(FileExistsError):
+                return path, path.open("xb")  # exclusive creation also refuses a symlink
+        raise AssertionError
+
+    def save(self, name: str, content: bytes) -> Path:
+        path, file = self.create(name)
+        with file:
+            file.write(content)
+        return path
+
+    def save_aside(self, stem: str, suffix: str, content: bytes) -> str:
+        """Keep something that is too big for the conversation. Returns its relative path."""
+        if not os.path.lexists(self.path / OWN_FOLDER / ".gitignore"):
+            self.save(f"{OWN_FOLDER}/.gitignore", b"*\n")
+        path = self.save(f"{OWN_FOLDER}/{stem}-{os.urandom(3).hex()}{suffix}", content)
+        return path.relative_to(self.path).as_posix()
+
+    def clip(self, text: str, limit: int) -> str:
+        """Cut long text to its head and tail, and say where the whole is."""
+        if len(text) <= limit:
+            return text
+        path = self.save_aside("output", ".txt", text.encode())
+        kept = limit // 2
+        marker = f"[... {len(text) - 2 * kept} characters left out; the whole is in {path} ...]"
+        return f"{text[:kept]}\n{marker}\n{text[len(text) - kept :]}"
+
+    def add_input(self, source: str | Path) -> Path:
+        """Copy one of the user's files in, unless it is here already."""
+        source = Path(source).expanduser().absolute()
+        if not source.is_file():
+            problem = (
+                "is a folder: use it as the workspace" if source.is_dir() else "does not exist"
+            )
+            raise ConfigError(f"The input {source} {problem}.")
+        if source.resolve().is_relative_to(self.path):
+            return source.resolve()
+        twin = self.path / source.name
+        try:
+            if twin.is_file() and not twin.is_symlink() and cmp(source, twin, shallow=False):
+                return twin
+            with source.open("rb") as original:
+                path, copy = self.create(source.name)
+                with copy:
+                    shutil.copyfileobj(original, copy)
+        except OSError as error:
+            raise ConfigError(f"Cannot copy {source} in: {error.strerror}.") from None
+        return path

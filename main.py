@@ -1,0 +1,6 @@
+"""The same as the `openmanus` command."""
+
+from app.cli import main
+
+if __name__ == "__main__":
+    main()

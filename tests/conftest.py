@@ -1,0 +1,35 @@
+import os
+
+import pytest
+
+from app.config import Settings, default_settings
+from app.runtime import Runtime
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """No test sees the developer's config, keys or runs, or writes into the checkout."""
+    (tmp_path / "config").mkdir()
+    (tmp_path / "config/config.toml").touch()
+    (tmp_path / "cwd").mkdir()
+    monkeypatch.chdir(tmp_path / "cwd")
+    monkeypatch.setenv("OPENMANUS_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("OPENMANUS_CONFIG", str(tmp_path / "config/config.toml"))
+    for name in list(os.environ):
+        if name.endswith(("_API_KEY", "_BASE_URL")) or name == "OPENMANUS_MODEL":
+            monkeypatch.delenv(name)
+    default_settings.cache_clear()
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    path = tmp_path / "work space"
+    path.mkdir()
+    return path
+
+
+@pytest.fixture
+async def runtime(workspace):
+    """Open for the whole test. Call tools inside `with runtime.active():`."""
+    async with Runtime(Settings(), workspace=workspace) as runtime:
+        yield runtime
