@@ -1,0 +1,1 @@
+"""Flows: several agents at work on one request."""
