@@ -11,7 +11,8 @@ from app.config.mcp import MCPServerConfig, MCPSettings
 from app.config.sandbox import DaytonaSettings, SandboxSettings
 from app.config.search import SearchSettings
 from app.config.server import ClusterSettings, ServerSettings
-from app.config.settings import PROJECT_ROOT, LimitSettings, Options, Settings, home_folder
+from app.config.settings import PROJECT_ROOT, LimitSettings, Options, Settings
+from app.home import home_folder
 
 config: Settings
 WORKSPACE_ROOT: Path

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
-from platformdirs import user_data_path
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.config.browser import BrowserSettings
@@ -17,6 +16,7 @@ from app.config.sandbox import Backend, DaytonaSettings, SandboxSettings
 from app.config.search import SearchSettings
 from app.config.section import Section
 from app.config.server import ClusterSettings, ServerSettings
+from app.home import home_folder
 
 PROJECT_ROOT = Path(__file__).resolve().parents[2]
 SECRET_NAME = re.compile(
@@ -24,13 +24,6 @@ SECRET_NAME = re.compile(
 )
 # Placeholders such as "ollama" or "YOUR_API_KEY" are ordinary words, and must not be masked.
 PLACEHOLDER = re.compile(r".{0,7}|[a-z _-]{,15}|[A-Z _-]{,15}|(?i:your.*|.*(no.key|not.needed).*)")
-
-
-def home_folder() -> Path:
-    """Where journals and caches live."""
-    return (
-        Path(os.environ.get("OPENMANUS_HOME") or user_data_path("openmanus")).expanduser().resolve()
-    )
 
 
 class LimitSettings(Section):

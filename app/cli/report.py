@@ -1,0 +1,95 @@
+"""Events as lines for a person: progress on stderr, the answer on stdout."""
+
+import re
+import shutil
+import sys
+from typing import Any
+
+from app import events
+from app.events import Event
+from app.schema import RunResult, Status
+
+# Escape sequences could rewrite the screen, and direction marks could disguise a command.
+CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def harmless(text: str) -> str:
+    return CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str, reserved: int = 0) -> str:
+    width = max(shutil.get_terminal_size((120, 24)).columns - reserved, 20)
+    line = harmless(" ".join(text[:1000].split()))
+    return line if len(line) <= width else f"{line[: width - 3]}..."
+
+
+def summarise(arguments: dict[str, Any]) -> str:
+    return " ".join(str(value)[:1000].strip().replace("\n", "; ") for value in arguments.values())
+
+
+class Report:
+    """The plain form, for pipes and logs."""
+
+    def __init__(self) -> None:
+        self._introduced = False
+        self._last_plan = ""
+
+    def __call__(self, event: Event) -> None:
+        who = f"[{event.source}] " if event.source else ""
+        match event:
+            case events.RunStarted() if not self._introduced:
+                self._introduced = True
+                network = "on" if event.network else "off"
+                self.say(f"{event.model} | sandbox: {event.sandbox} | network: {network}", "dim")
+                self.say(f"Run {event.run_id} in {event.workspace}", "dim")
+            case events.ModelReply(message=message) if message.tool_calls and message.content:
+                self.say(who + message.content.strip())
+            case events.ToolStarted():
+                self.say(one_line(f"{who}* {event.name}: {summarise(event.arguments)}"), "cyan")
+            case events.ToolFinished(message=message):
+                text = (message.content or "").strip()
+                # A traceback ends with its cause.
+                gist = text.rpartition("\n")[2] if message.is_error else text
+                self.say("  " + one_line(who + gist, 2), "red" if message.is_error else "dim")
+            case events.Notice():
+                self.say(who + event.text, "yellow" if event.level == "warning" else "dim")
+            case events.Compacted():
+                self.say(f"{who}Shortened the history to fit the model's window.", "dim")
+            case events.PlanUpdated():
+                self.show_plan(event.plan.render())
+            case events.RunFinished():
+                self.finish(event)
+
+    def say(self, text: str, style: str = "") -> None:
+        print(harmless(text), file=sys.stderr, flush=True)
+
+    def show_plan(self, plan: str) -> None:
+        if plan != self._last_plan:
+            self._last_plan = plan
+            self.say(plan)
+
+    def pause(self) -> None:
+        """Leave the screen to a prompt."""
+
+    def finish(self, result: RunResult) -> None:
+        print(harmless(result.answer) if sys.stdout.isatty() else result.answer, flush=True)
+        if result.missing_files:
+            self.say(f"Claimed, but not there: {', '.join(result.missing_files)}", "yellow")
+        for path in result.files[:30]:
+            self.say(f"Wrote {path}", "green")
+        if len(result.files) > 30:
+            self.say(f"...and {len(result.files) - 30} more files", "green")
+        usage = result.usage
+        cached = f" ({usage.cached_tokens:,} cached)" if usage.cached_tokens else ""
+        cost = "cost unknown" if usage.cost is None else f"${usage.cost:.4f}"
+        tokens = f"{usage.input_tokens:,} tokens in{cached}, {usage.output_tokens:,} out"
+        succeeded = result.status == Status.SUCCESS
+        self.say(f"{result.status} | {tokens} | {cost}", "dim" if succeeded else "yellow")
+        if not succeeded:
+            self.say(f"To go on later: openmanus resume {result.run_id}", "dim")
+
+
+class JsonReport(Report):
+    def __call__(self, event: Event) -> None:
+        sys.stdout.buffer.write(f"{event.to_json()}\n".encode())
+        sys.stdout.buffer.flush()
