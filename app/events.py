@@ -35,6 +35,9 @@ class RunStarted(Event):
     network: bool
     options: dict[str, Any] = Field(default_factory=dict)
     """The choices that a resume must repeat: see `app.config.Options`."""
+    approvals: dict[str, Literal["allow", "ask", "deny"]] = Field(default_factory=dict)
+    allow: list[str] = Field(default_factory=list)
+    """With `approvals`, the rules in force, so that a resume is never less confined."""
 
 
 class RunFinished(RunResult, Event):
@@ -155,6 +158,32 @@ class SnapshotTaken(Event):
     step: int
     tree: str
     skipped: list[str] = Field(default_factory=list)
+    by_run: bool = True
+    """False when it records what others changed since the snapshot before."""
+
+
+class MessageQueued(Event):
+    """The user said something that waits for the next step. A resume still delivers it."""
+
+    type: Literal["message_queued"] = "message_queued"
+    text: str
+
+
+class FilesRestored(Event):
+    """An undo. It lies between a snapshot of the files before it, and one after."""
+
+    type: Literal["files_restored"] = "files_restored"
+    step: int | None
+    """None if it took back an earlier undo."""
+
+
+class Forked(Event):
+    """The events above were copied from another run."""
+
+    type: Literal["forked"] = "forked"
+    parent: str
+    step: int
+    parent_workspace: str
 
 
 AnyEvent = (
@@ -177,6 +206,9 @@ AnyEvent = (
     | ApprovalAnswered
     | PlanUpdated
     | SnapshotTaken
+    | MessageQueued
+    | FilesRestored
+    | Forked
 )
 Listener = Callable[[Event], None]
 

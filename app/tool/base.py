@@ -79,6 +79,8 @@ class BaseTool(ABC, Data):
     """It changes nothing, so calls run side by side and `--ask` lets them pass."""
     runs_code: bool = False
     """It acts through the sandbox, so it needs approval where nothing confines."""
+    resumes: bool = False
+    """A call that a crash cut short runs again, and picks up its own work."""
 
     _own_runtime: Runtime | None = PrivateAttr(default=None)
 
