@@ -127,6 +127,16 @@ class Notice(Event):
     level: Literal["info", "warning"] = "info"
 
 
+class Downloading(Event):
+    """At most a hundred for each file."""
+
+    type: Literal["downloading"] = "downloading"
+    name: str
+    done: int
+    total: int
+    """In bytes, like `done`."""
+
+
 class QuestionAsked(Event):
     type: Literal["question_asked"] = "question_asked"
     question: str
@@ -201,6 +211,7 @@ AnyEvent = (
     | Compacted
     | UsageReported
     | Notice
+    | Downloading
     | QuestionAsked
     | ApprovalAsked
     | ApprovalAnswered

@@ -56,6 +56,10 @@ class LiveReport(Report):
     def show_plan(self, plan: str) -> None:
         self._plan = plan
 
+    def show_download(self, name: str, share: float) -> None:
+        bar = f"{name} [{'#' * int(share * 30):-<30}] {share:.0%}"
+        self._work(bar if share < 1 else "Preparing the model")
+
     def pause(self) -> None:
         if self._live:
             self._live.stop()

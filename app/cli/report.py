@@ -32,7 +32,7 @@ class Report:
 
     def __init__(self) -> None:
         self._introduced = False
-        self._last_plan = ""
+        self._last_plan = self._last_download = ""
 
     def __call__(self, event: Event) -> None:
         who = f"[{event.source}] " if event.source else ""
@@ -53,8 +53,8 @@ class Report:
                 self.say("  " + one_line(who + gist, 2), "red" if message.is_error else "dim")
             case events.Notice():
                 self.say(who + event.text, "yellow" if event.level == "warning" else "dim")
-            case events.Compacted():
-                self.say(f"{who}Shortened the history to fit the model's window.", "dim")
+            case events.Downloading():
+                self.show_download(event.name, event.done / max(event.total, 1))
             case events.PlanUpdated():
                 self.show_plan(event.plan.render())
             case events.RunFinished():
@@ -67,6 +67,11 @@ class Report:
         if plan != self._last_plan:
             self._last_plan = plan
             self.say(plan)
+
+    def show_download(self, name: str, share: float) -> None:
+        if (line := f"{name}: {int(share * 10) * 10}%") != self._last_download:
+            self._last_download = line
+            self.say(line)
 
     def pause(self) -> None:
         """Leave the screen to a prompt."""

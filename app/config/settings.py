@@ -27,7 +27,7 @@ PLACEHOLDER = re.compile(r".{0,7}|[a-z _-]{,15}|[A-Z _-]{,15}|(?i:your.*|.*(no.k
 
 
 class LimitSettings(Section):
-    """Each applies to one request, with all of its sub-agents."""
+    """For one request. Steps count for each agent, the rest over all sub-agents together."""
 
     max_steps: int | None = Field(default=None, gt=0)
     max_seconds: float | None = Field(default=None, gt=0)

@@ -15,6 +15,7 @@ __getattr__ = lazy_exports(
         "CreateChatCompletion": "create_chat_completion",
         "DataVisualization": "chart_visualization",
         "DeepResearch": "deep_research",
+        "Delegate": "delegate",
         "FileSaver": "file_saver",
         "GoogleSearch": "google_search",
         "PlanningTool": "planning",
