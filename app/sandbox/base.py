@@ -1,26 +1,135 @@
+"""The one interface. A back end only says how to start the worker."""
+
+import asyncio
+import os
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Literal
+
+from app.config import SandboxSettings
+from app.sandbox.connection import Channel, Connection, Reply
+from app.sandbox.core.exceptions import SandboxError, SandboxFileNotFound, SandboxIsAFolder
+from app.sandbox.text import decode
+from app.sandbox.worker.wire import MAX_CONTENT
+
+Language = Literal["python", "shell"]
+PATIENCE_SECONDS = 20
+"""How much longer than a call's timeout the worker may be silent before it is replaced."""
 
 
-class Sandbox:
+@dataclass
+class Execution:
+    output: str
+    """Both streams in the order of writing. When long, its head and tail."""
+    status: int
+    timed_out: bool = False
+    out_of_memory: bool = False
+    ended: bool = False
+    """The interpreter or shell is gone with its state. The next call starts a new one."""
+    was_restarted: bool = False
+    """It had ended between calls, so this call ran in a new one."""
+
+
+class Sandbox(ABC):
     """Cheap to make: nothing starts before the first call, and it can start again after `close`."""
 
-    name = "none"
-    network = True
+    name: str
+    network: bool
     needs_approval = False
     """Nothing could confine, and the user did not choose that: each command must be approved."""
 
-    def __init__(self, workspace: Path) -> None:
+    def __init__(self, workspace: Path, config: SandboxSettings) -> None:
         self.workspace = workspace
+        self.config = config
+        self.connection: Connection | None = None
 
+    @abstractmethod
     def describe(self) -> str:
         """What the model is told about platform, shell, working folder, reach and network."""
-        return f"The working folder is {self.workspace}."
+
+    @abstractmethod
+    def open(self) -> Channel:
+        """Start the worker. This runs in a thread of its own."""
+
+    async def request(self, action: str, content: bytes = b"", **arguments: Any) -> Reply:
+        path = arguments.get("path", "")
+        if len(content) > MAX_CONTENT:
+            raise SandboxError(f"{path or 'The code'} is over {MAX_CONTENT // 10**6} MB.")
+        if not self.connection or self.connection.failure:
+            self.connection = Connection(self.name, self.open)
+        reply, content = await self.connection.ask(action, content, **arguments)
+        if "error" not in reply:
+            return reply, content
+        if path and reply["kind"] == "FileNotFoundError":
+            raise SandboxFileNotFound(f"{path} was not found.")
+        error = SandboxIsAFolder if reply["kind"] == "IsADirectoryError" else SandboxError
+        raise error(f"Cannot {action} {path or 'that'}: {reply['error'].rstrip('.')}.")
+
+    def locate(self, path: str) -> str:
+        """What the worker calls `path`. Relative paths start at the workspace."""
+        return os.path.expanduser(path)
 
     async def read_file(self, path: str) -> bytes:
-        return (self.workspace / path).read_bytes()
+        return (await self.request("read", path=self.locate(path)))[1]
 
     async def write_file(self, path: str, content: bytes) -> None:
-        (self.workspace / path).write_bytes(content)
+        """Atomic. Missing folders are made."""
+        await self.request("write", content, path=self.locate(path))
+
+    async def remove_file(self, path: str) -> None:
+        await self.request("remove", path=self.locate(path))
+
+    async def outline(self, path: str, limit: int) -> list[str]:
+        """Two levels of a folder. More than `limit` names mean that there are more."""
+        return list(
+            (await self.request("outline", path=self.locate(path), limit=limit))[0]["value"]
+        )
 
     async def close(self) -> None:
-        pass
+        connection, self.connection = self.connection, None
+        if connection:
+            await connection.close()
+
+
+class Session:
+    """One agent's interpreter and shell."""
+
+    def __init__(self, sandbox: Sandbox) -> None:
+        self.sandbox = sandbox
+        self.name = os.urandom(6).hex()
+        self._ran_on: dict[Language, Connection | None] = {}
+
+    async def run(self, language: Language, code: str, timeout: float | None = None) -> Execution:
+        timeout = timeout or self.sandbox.config.timeout
+        if "\0" in code:
+            raise SandboxError("The code contains a NUL character. Write it as an escape.")
+        connection = self.sandbox.connection
+        warm = connection and connection.has_answered and not connection.failure
+        try:
+            async with asyncio.timeout(timeout + PATIENCE_SECONDS if warm else None):
+                reply, output = await self.sandbox.request(
+                    "run",
+                    code.encode(errors="replace"),
+                    session=self.name,
+                    language=language,
+                    timeout=timeout,
+                )
+        except TimeoutError:
+            await self.sandbox.close()
+            return Execution("", -9, timed_out=True, ended=True)
+        execution = Execution(decode(output), **reply)
+        now = self.sandbox.connection
+        execution.was_restarted |= self._ran_on.get(language, now) is not now
+        self._ran_on[language] = now
+        return execution
+
+    async def end(self, *languages: Language) -> None:
+        if connection := self.sandbox.connection:
+            with suppress(SandboxError, TimeoutError):
+                async with asyncio.timeout(PATIENCE_SECONDS if connection.has_answered else 0):
+                    await connection.ask("end", session=self.name, languages=languages)
+
+    async def close(self) -> None:
+        await self.end("python", "shell")

@@ -1,0 +1,1 @@
+"""Containers for programs that use one directly, without an agent."""

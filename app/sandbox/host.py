@@ -1,0 +1,160 @@
+"""The back ends that run on this machine: `none`, and `confined` by the operating system."""
+
+import json
+import os
+import platform
+import site
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from functools import cache
+from io import BufferedReader
+from pathlib import Path
+from typing import Any, cast
+
+from app.config import Settings
+from app.config.settings import SECRET_NAME
+from app.sandbox import confine, policy
+from app.sandbox.base import Sandbox
+from app.sandbox.connection import BOOTSTRAP, Channel
+from app.sandbox.worker import files, processes, shells
+
+WORKER = [sys.executable, "-I", "-S", "-c", BOOTSTRAP]
+CONFINE = [sys.executable, "-I", str(Path(__file__).with_name("confine.py"))]
+
+
+def package_folders() -> list[str]:
+    """Where our own packages are. The model's code can import them, and not change them."""
+    user = [site.getusersitepackages()] if site.ENABLE_USER_SITE else []
+    return [folder for folder in user + site.getsitepackages() if os.path.isdir(folder)]
+
+
+class Process:
+    """The worker as a child. It sees its input end when we die, however we die, and cleans up."""
+
+    def __init__(
+        self, command: list[str], variables: dict[str, str], scratch: str, workspace: Path
+    ) -> None:
+        self.options: dict[str, Any] = {
+            "scratch": scratch,
+            "workspace": str(workspace),
+            "packages": package_folders(),
+        }
+        self.process = subprocess.Popen(
+            command,
+            cwd=scratch,
+            env=variables,
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,  # no terminal: neither our Ctrl-C nor a way to type into it
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+        assert self.process.stdin and self.process.stdout and self.process.stderr
+        self.input, self.errors = self.process.stdin, self.process.stderr
+        self.output: Any = BufferedReader(cast(Any, self.process.stdout))
+
+    def send(self, data: bytes) -> None:
+        rest = memoryview(data)
+        while rest:
+            rest = rest[self.input.write(rest) :]
+
+    def close(self) -> str:
+        self.input.close()
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(5)
+        if self.process.returncode != 0:  # it did not get to clean up
+            self.process.kill()
+            pid = self.process.pid
+            processes.kill_each([each for each, _, session in processes.table() if session == pid])
+            self.process.wait()
+        files.remove_tree(self.options["scratch"])
+        with self.errors:
+            return self.errors.read(100_000).decode(errors="replace")
+
+
+class Unconfined(Sandbox):
+    name = "none"
+    network = True
+
+    def __init__(self, workspace: Path, settings: Settings) -> None:
+        super().__init__(workspace, settings.sandbox)
+        self.settings = settings
+
+    def describe(self) -> str:
+        try:
+            shell = Path(shells.find_shell()).stem
+        except FileNotFoundError:
+            shell = "missing"
+        if shell == "powershell":
+            shell = "Windows PowerShell 5.1, which has no && or ||"
+        system = platform.system().replace("Darwin", "macOS")
+        return (
+            f"Code runs on {system}; the shell is {shell}. The working folder is {self.workspace}."
+        )
+
+    def variables(self) -> dict[str, str]:
+        secrets = self.settings.secrets()
+        return {
+            name: value
+            for name, value in os.environ.items()
+            if not SECRET_NAME.search(name) and not any(secret in value for secret in secrets)
+        }
+
+    def command(self, scratch: str) -> list[str]:
+        return WORKER
+
+    def open(self) -> Channel:
+        self.workspace.mkdir(parents=True, exist_ok=True)
+        scratch = os.path.realpath(tempfile.mkdtemp(prefix="openmanus-"))
+        return Process(self.command(scratch), self.variables(), scratch, self.workspace)
+
+
+class Confined(Unconfined):
+    name = "confined"
+
+    def __init__(self, workspace: Path, settings: Settings) -> None:
+        super().__init__(workspace, settings)
+        self.network = settings.sandbox.network_enabled is not False
+
+    def describe(self) -> str:
+        reach = "".join(f", {path}" for path in self.config.allow)
+        return (
+            f"{super().describe()} Only that folder{reach} and $TMPDIR can be written, and the "
+            f"user's other files cannot be read. The network is {'on' if self.network else 'off'}."
+        )
+
+    def variables(self) -> dict[str, str]:
+        return policy.passed_variables(super().variables())
+
+    def command(self, scratch: str) -> list[str]:
+        writable = [self.workspace, Path(scratch), *self.config.allow]
+        rules = {
+            "read": policy.readable(package_folders()),
+            "hide": policy.hidden(self.settings),
+            "write": [path.expanduser().resolve() for path in writable],
+            "network": self.network,
+            "memory": self.config.memory_bytes,
+            "processes": self.config.process_limit,
+        }
+        return [*CONFINE, json.dumps(rules, default=str), *WORKER]
+
+
+@cache
+def why_not_confine() -> str | None:
+    """None if this system can confine."""
+    if sys.platform == "darwin":  # only a trial shows what Seatbelt holds on this release
+        rules = {"read": [], "hide": [], "write": [], "network": True}
+        with tempfile.TemporaryDirectory() as folder:
+            command = [*CONFINE, json.dumps(rules)]
+            trial = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+        return trial.stderr.strip() or "Seatbelt failed" if trial.returncode else None
+    if sys.platform != "linux":
+        return "only Linux and macOS can"
+    if platform.machine() not in confine.ARCHITECTURES or sys.maxsize < 2**32:
+        return f"there is no system call filter for {platform.machine()}"
+    if confine.landlock_version() < confine.OLDEST_LANDLOCK:
+        return "it needs Linux 6.2 or newer with Landlock enabled"
+    return None
