@@ -6,6 +6,8 @@ import os
 import site
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import suppress
 from threading import Lock
 
 WINDOWS = sys.platform == "win32"
@@ -25,6 +27,21 @@ QUIET = {
 }
 # These would send an install elsewhere, or run the user's own code at the start.
 DROPPED = ("PIP_TARGET", "PIP_PREFIX", "PIP_PYTHON", "PYTHONHOME", "BASH_ENV", "ENV")
+
+
+def _path_lines(folder: str) -> Iterator[str]:
+    """A package folder and its .pth lines, less folders out of reach: pip stumbles over those."""
+    with suppress(OSError):
+        names = sorted(name for name in os.listdir(folder) if name.endswith(".pth"))
+        yield folder
+        for name in names:
+            with open(os.path.join(folder, name), encoding="utf-8-sig", errors="replace") as file:
+                lines = file.read().splitlines()
+            for line in filter(None, lines):
+                if line.startswith(("import ", "import\t")):
+                    yield line
+                with suppress(OSError), os.scandir(os.path.join(folder, line)):
+                    yield os.path.join(folder, line)
 
 
 class Environment:
@@ -64,13 +81,14 @@ class Environment:
             self._write(f"{self.scripts}/pip.cmd", '@"%~dp0python.exe" -m pip %*')
         else:  # all that PEP 405 asks for, without the time that `venv` takes
             base = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
-            self._write(f"{self.folder}/pyvenv.cfg", f"home = {os.path.dirname(base)}")
+            settings = f"home = {os.path.dirname(base)}\ninclude-system-site-packages = false"
+            self._write(f"{self.folder}/pyvenv.cfg", settings)
             for name in ("pip", "pip3"):
                 script = '#!/bin/sh\nexec "${0%/*}/python" -m pip "$@"'
                 self._write(f"{self.scripts}/{name}", script)
             for name in ("python", "python3", f"python{version}"):
                 os.symlink(base, f"{self.scripts}/{name}")
-        lines = [f"import site; site.addsitedir({folder!a})" for folder in self.packages]
+        lines = [line for folder in self.packages for line in _path_lines(folder)]
         self._write(f"{packages}/sandbox.pth", "\n".join(lines + self._bundled_pip()))
 
     def _bundled_pip(self) -> list[str]:

@@ -7,10 +7,19 @@ from itertools import count
 from typing import Any
 from weakref import WeakSet
 
+from matplotlib import font_manager, rcParams
 from matplotlib._pylab_helpers import Gcf
 from matplotlib.backend_bases import FigureManagerBase
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+
+CHINESE_FONTS = {
+    *("Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Hiragino Sans GB"),
+    *("Microsoft YaHei", "SimHei", "WenQuanYi Micro Hei", "Arial Unicode MS"),
+}
+# matplotlib looks along this list for each glyph that its own font lacks.
+_installed = {font.name for font in font_manager.fontManager.ttflist}
+rcParams["font.family"] = [*rcParams["font.family"], *sorted(CHINESE_FONTS & _installed)]
 
 _saved: WeakSet[Figure] = WeakSet()
 _last_shown: list[Figure] = []
