@@ -1,14 +1,33 @@
+"""`LLM`: messages in, a reply out, on any provider."""
+
+import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from app.config import LLMSettings, default_settings
-from app.exceptions import ConfigError
+from app.config.llm import NO_MODEL
+from app.events import Notice, emit
+from app.exceptions import (
+    ConfigError,
+    ContentRefused,
+    ContextOverflow,
+    ModelError,
+    TokenLimitExceeded,
+)
 from app.lifetime import Shared
+from app.llm import asking
+from app.llm.endpoint import Endpoint
+from app.llm.history import AnyMessage, as_messages, image_message, split_system
+from app.llm.protocols import Request
+from app.llm.protocols.chat import standard_form
 from app.llm.reply import Reply
+from app.prompts import prompt
 from app.schema import TOOL_CHOICE_TYPE, Message
 
 
 class LLM(Shared):
+    """The keys of its `[llm]` table are attributes too, such as `llm.max_tokens`."""
+
     def __init__(
         self,
         config_name: str = "default",
@@ -16,43 +35,182 @@ class LLM(Shared):
     ) -> None:
         if isinstance(llm_config, LLMSettings):
             llm_config = {"default": llm_config}
-        sections = default_settings().llm if llm_config is None else llm_config
-        settings = sections.get(config_name) or sections.get("default")
-        if settings is None:
-            raise ConfigError("No model is set.")
-        self.settings = settings
-        self.model = settings.model
-        self.compact = bool(settings.compact)
+        self._sections = default_settings().llm if llm_config is None else llm_config
+        name = config_name if config_name in self._sections else "default"
+        if name not in self._sections:
+            raise ConfigError(NO_MODEL)
+        self._endpoints: dict[str, Endpoint] = {}
+        self._first = self._current = self._endpoint(name)
+        self.total_input_tokens = self.total_completion_tokens = 0
+
+    def _endpoint(self, name: str) -> Endpoint:
+        if name not in self._endpoints:
+            self._endpoints[name] = Endpoint(self._sections[name].resolved(os.environ))
+        return self._endpoints[name]
+
+    def __getattr__(self, name: str) -> Any:
+        if name in LLMSettings.model_fields:
+            return getattr(self.settings, name)
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+    @property
+    def settings(self) -> LLMSettings:
+        """Those of the fallback, while it stands in."""
+        return self._current.settings
+
+    @property
+    def model(self) -> str:
+        return self.settings.model
+
+    @property
+    def url(self) -> str:
+        """Where requests go."""
+        return self._current.url
+
+    @property
+    def client(self) -> Any:
+        """The official SDK's client."""
+        return self._current.client()
+
+    @property
+    def compact(self) -> bool:
         """A small model, which gets a short prompt and few tools. Final after `prepare`."""
-        self.context_window = settings.context_window
+        return bool(self.settings.compact)
+
+    @property
+    def context_window(self) -> int | None:
         """In tokens, input and output together. None until the server or an error tells."""
+        return self._current.window
+
+    @context_window.setter
+    def context_window(self, tokens: int | None) -> None:
+        self._current.window = tokens
+
+    @property
+    def sees_images(self) -> bool:
+        """Itself or through `[llm.vision]`. True until a setting or a refusal says otherwise."""
+        return self._current.sees_images or "vision" in self._sections
 
     async def prepare(self) -> None:
         """Do what must precede the first request, such as starting the built-in model."""
+        await self._current.prepare()
 
     async def close(self) -> None:
-        pass
+        self._current = self._first
+        for endpoint in list(self._endpoints.values()):
+            await endpoint.close()
 
     def count_tokens(self, text: str) -> int:
-        return len(text.encode()) // 3
+        return self._current.counter.count_text(text)
+
+    def count_message_tokens(self, messages: Sequence[AnyMessage]) -> int:
+        return self._current.counter.count_message_tokens(as_messages(messages))
+
+    def update_token_count(self, input_tokens: int, completion_tokens: int = 0) -> None:
+        self.total_input_tokens += input_tokens
+        self.total_completion_tokens += completion_tokens
+
+    def check_token_limit(self, input_tokens: int) -> bool:
+        limit = self._first.settings.max_input_tokens
+        return limit is None or self.total_input_tokens + input_tokens <= limit
+
+    @staticmethod
+    def format_messages(
+        messages: Sequence[AnyMessage], supports_images: bool = False
+    ) -> list[dict[str, Any]]:
+        """One chat completions message for each of ours."""
+        return [standard_form(message, supports_images) for message in as_messages(messages)]
 
     async def ask(
         self,
-        messages: Sequence[Message],
-        system_msgs: Sequence[Message] | None = None,
+        messages: Sequence[AnyMessage],
+        system_msgs: Sequence[AnyMessage] | None = None,
         stream: bool = True,
         temperature: float | None = None,
     ) -> str:
+        """The reply's text. Whatever `stream` says, it is streamed if the server can."""
         return (await self.ask_tool(messages, system_msgs, temperature=temperature)).content or ""
+
+    async def ask_with_images(
+        self,
+        messages: Sequence[AnyMessage],
+        images: Sequence[str | Mapping[str, Any]],
+        system_msgs: Sequence[AnyMessage] | None = None,
+        stream: bool = False,
+        temperature: float | None = None,
+    ) -> str:
+        """Each image is a URL, a data URL or base64 text."""
+        return await self.ask(
+            [*messages, *map(image_message, images)], system_msgs, stream, temperature
+        )
 
     async def ask_tool(
         self,
-        messages: Sequence[Message],
-        system_msgs: Sequence[Message] | None = None,
+        messages: Sequence[AnyMessage],
+        system_msgs: Sequence[AnyMessage] | None = None,
         timeout: float = 300,
         tools: Sequence[dict[str, Any]] | None = None,
         tool_choice: TOOL_CHOICE_TYPE = "auto",
         temperature: float | None = None,
         on_text: Callable[[str], None] | None = None,
+        **fields: Any,
     ) -> Reply:
-        raise NotImplementedError
+        """`timeout` is the longest silence, in seconds. `fields` go into the request as they are."""
+        system, history = split_system(as_messages([*(system_msgs or ()), *messages]))
+        request = Request(system, history, tools or (), tool_choice, temperature, timeout, fields)
+        limit = self._first.settings.max_input_tokens
+        if limit and not self.check_token_limit(self._current.size(request)):
+            raise TokenLimitExceeded(
+                f"Stopped at max_input_tokens: {self.total_input_tokens} of {limit} are used, "
+                "and the next request would pass it."
+            )
+        failed: list[Endpoint] = []
+        while True:
+            endpoint = self._current
+            try:
+                return await self._ask(endpoint, request, on_text)
+            except (ContextOverflow, ContentRefused):
+                raise
+            except ModelError as error:
+                failed.append(endpoint)
+                name = endpoint.settings.fallback or ""
+                if name not in self._sections or self._endpoint(name) in failed:
+                    raise
+                self._current = self._endpoint(name)
+                emit(
+                    Notice(text=f"{error.message}\nFalling back to {self.model}.", level="warning")
+                )
+
+    async def _ask(
+        self, endpoint: Endpoint, request: Request, on_text: Callable[[str], None] | None = None
+    ) -> Reply:
+        async def describe_images(messages: list[Message]) -> None:
+            if "vision" in self._sections and self._endpoints.get("vision") is not endpoint:
+                for image in [each.base64_image for each in messages if each.base64_image]:
+                    if hash(image) not in endpoint.captions:
+                        endpoint.captions[hash(image)] = await self._caption(image, request)
+
+        if not endpoint.is_prepared:
+            await endpoint.prepare()
+        reply = await asking.ask(endpoint, request, on_text, describe_images)
+        self.update_token_count(reply.usage.input_tokens, reply.usage.output_tokens)
+        return reply
+
+    async def _caption(self, image: str, request: Request) -> str | None:
+        question = Message.user_message(prompt("describe_image"), image)
+        try:
+            eyes = self._endpoint("vision")
+            reply = (
+                await self._ask(eyes, Request("", [question], timeout=request.timeout))
+                if eyes.sees_images
+                else None
+            )
+        except (ModelError, ConfigError) as error:
+            emit(
+                Notice(
+                    text=f"[llm.vision] could not describe an image. {error.message}",
+                    level="warning",
+                )
+            )
+            return None
+        return reply.content if reply and eyes.sees_images else None

@@ -10,9 +10,12 @@ from typing import Any
 from app.config import LLMSettings
 from app.events import UsageReported, emit
 from app.exceptions import ModelError
+from app.llm.history import AnyMessage, as_messages
 from app.llm.llm import LLM
 from app.llm.reply import Reply
 from app.schema import TOOL_CHOICE_TYPE, Function, Message, ToolCall, Usage
+
+NOWHERE = "http://scripted.invalid"
 
 Turn = str | ToolCall | list[ToolCall] | Reply | Exception
 Script = Iterable[Turn] | Callable[[list[Message]], Turn | Awaitable[Turn]]
@@ -27,7 +30,7 @@ class ScriptedLLM(LLM):
     """Replies with each turn of a list in order, or with what a function makes of the messages."""
 
     def __init__(self, script: Script, *, delay: float = 0, **settings: Any) -> None:
-        super().__init__(llm_config=LLMSettings(model="scripted", **settings))
+        super().__init__(llm_config=LLMSettings(model="scripted", base_url=NOWHERE, **settings))
         self.requests: list[list[Message]] = []
         """The messages of each request so far, system prompt first."""
         self._script = script if callable(script) else iter(script)
@@ -35,15 +38,16 @@ class ScriptedLLM(LLM):
 
     async def ask_tool(
         self,
-        messages: Sequence[Message],
-        system_msgs: Sequence[Message] | None = None,
+        messages: Sequence[AnyMessage],
+        system_msgs: Sequence[AnyMessage] | None = None,
         timeout: float = 300,
         tools: Sequence[dict[str, Any]] | None = None,
         tool_choice: TOOL_CHOICE_TYPE = "auto",
         temperature: float | None = None,
         on_text: Callable[[str], None] | None = None,
+        **fields: Any,
     ) -> Reply:
-        request = [*(system_msgs or []), *messages]
+        request = as_messages([*(system_msgs or []), *messages])
         self.requests.append(request)
         await asyncio.sleep(self._delay)
         ended = ModelError("The script has no more replies.")

@@ -1,0 +1,97 @@
+"""The official SDK's client for each kind of server. They sign and route; we do the retrying."""
+
+import ipaddress
+import re
+from importlib.util import find_spec
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import httpx2
+
+from app.config import LLMSettings
+from app.exceptions import ConfigError, MissingExtra
+
+
+def is_nearby(host: str) -> bool:
+    try:
+        return not ipaddress.ip_address(host).is_global
+    except ValueError:
+        return host == "localhost" or host.endswith((".localhost", ".local", ".docker.internal"))
+
+
+def proxy_for(settings: LLMSettings) -> str | None:
+    """A server on this machine or network is reached directly, unless `proxy` says otherwise."""
+    url, proxy = urlsplit(settings.base_url or "https://amazonaws.com"), settings.proxy
+    if settings.provider == "local":
+        return None
+    if proxy is None and not is_nearby(url.hostname or "") and not proxy_bypass(url.netloc):
+        proxies = getproxies()
+        proxy = proxies.get(url.scheme) or proxies.get("all")
+    if not proxy:
+        return None
+    return re.sub("^socks://", "socks5://", proxy if "://" in proxy else f"http://{proxy}")
+
+
+def open_client(settings: LLMSettings, protocol: str) -> Any:
+    try:
+        limits = httpx2.Limits(max_connections=None, keepalive_expiry=60)
+        transport = httpx2.AsyncHTTPTransport(proxy=proxy_for(settings), limits=limits)
+    except (ValueError, httpx2.InvalidURL):
+        raise ConfigError(
+            "The proxy's address is not valid. Set proxy in [llm], HTTPS_PROXY or ALL_PROXY "
+            "to http://HOST:PORT or socks5://HOST:PORT."
+        ) from None
+    common: dict[str, Any] = {
+        # Redirects are not followed: the key would go along.
+        "http_client": httpx2.AsyncClient(transport=transport, follow_redirects=False),
+        "timeout": httpx2.Timeout(None, connect=15),
+        "max_retries": 0,
+        "default_headers": settings.headers,
+    }
+    if settings.provider == "aws":
+        return _bedrock_client(settings, protocol, common)
+    url, key = settings.base_url, settings.api_key or "no-key"
+    if protocol == "anthropic":
+        from anthropic import AsyncAnthropic
+
+        return AsyncAnthropic(base_url=url.removesuffix("/v1"), api_key=key, **common)
+
+    from openai import AsyncAzureOpenAI, AsyncOpenAI
+
+    if settings.provider == "azure":
+        endpoint = url.partition("/openai")[0]
+        if settings.api_version and not url.endswith("/v1"):
+            deployment = url.partition("/deployments/")[2] or settings.model
+            return AsyncAzureOpenAI(
+                azure_endpoint=endpoint,
+                azure_deployment=deployment,
+                api_version=settings.api_version,
+                api_key=key,
+                **common,
+            )
+        url = f"{endpoint}/openai/v1"
+    elif "ollama" in (protocol, settings.provider):
+        url = url.removesuffix("/v1") + ("" if protocol == "ollama" else "/v1")
+    return AsyncOpenAI(base_url=url, api_key=key, **common)
+
+
+def _bedrock_client(settings: LLMSettings, protocol: str, common: dict[str, Any]) -> Any:
+    if not find_spec("botocore"):
+        raise MissingExtra("Amazon Bedrock", "bedrock")
+    found = re.search(r"\.([a-z]{2}(?:-[a-z]+)+-\d)\.", settings.base_url)
+    region, url = found and found[1], settings.base_url or None
+    # OpenManus's example fills api_key with a dummy word. A real Bedrock key is long.
+    key = {"api_key": settings.api_key} if len(settings.api_key) > 20 else {}
+    if protocol == "anthropic":
+        from anthropic import AsyncAnthropicBedrock
+
+        return AsyncAnthropicBedrock(aws_region=region, base_url=url, **(common | key))
+
+    from openai import AsyncOpenAI
+    from openai.providers import bedrock
+
+    place: dict[str, Any] = {"base_url": url.partition("/openai")[0] + "/openai/v1"} if url else {}
+    return AsyncOpenAI(
+        provider=bedrock(endpoint="runtime", region=region, **(place | key)), **common
+    )

@@ -1,0 +1,97 @@
+"""Learns from a refusal how a request must change.
+
+A quirk is a word. `no_FIELD` leaves a field out of the request, and the others are in `RULES`.
+"""
+
+import re
+from collections.abc import Collection
+
+from app.llm.faults import Fault
+
+OPTIONAL_FIELDS = (
+    *("max_completion_tokens", "max_tokens", "max_output_tokens", "temperature", "stream_options"),
+    *("tool_choice", "cache_control", "include", "store", "stop", "seed", "grammar", "stream"),
+)
+UNSUPPORTED = re.compile(
+    r"(not|n't|un).?support|requires|missing data|must alternate", re.IGNORECASE
+)
+
+# The quirk, what the request must have held, what the error says, and what the user is told.
+RULES = [
+    (
+        "use_responses",
+        "chat",
+        r"v1/responses|responses api|function tools with reasoning",
+        "uses the Responses API",
+    ),
+    ("needs_signature", "replies", r"missing.{0,9}thought.?signature", "signs other models' calls"),
+    (
+        "needs_reasoning",
+        "replies",
+        r"(reasoning_content|thinking).{0,60}(passed back|missing|required)"
+        r"|(missing|expected|must start with).{0,9}(reasoning_content|thinking)",
+        "sends reasoning with every turn",
+    ),
+    (
+        "no_replay",
+        "replay",
+        r"reasoning|signature|encrypted|thinking. block|different conversation|extra_content",
+        "leaves out earlier reasoning",
+    ),
+    ("alternate_roles", "replies", r"must alternate|role .user. after role", "alternates turns"),
+    (
+        "plain_schemas",
+        "tools",
+        r"\$ref|\$defs|\$schema|additionalProperties|propertyNames|exclusiveM|\bconst\b",
+        "sends simpler tool schemas",
+    ),
+    ("no_images", "images", r"image|vision|multi.?modal", "sends no images"),
+]
+NO_TOOLS = re.compile(r"\btools?\b|\btool.(call|use|choice)|function.?call|\bfunctions\b", re.I)
+ABOUT_ONE_TOOL = re.compile(r"_id\b|\bids?\b|schema|tools\W{1,2}\d|too (many|long)|parse", re.I)
+
+
+def adaptation(
+    fault: Fault, sent: Collection[str], known: Collection[str]
+) -> tuple[str, str] | None:
+    """A new quirk that should get the request accepted, and what it does in words.
+
+    `sent` has the request's fields and protocol, and "images", "replies", "replay" and
+    "untried_tools" where they apply.
+    """
+    if fault.kind == "address" and "guessed_responses" in sent:
+        return "use_chat", "uses chat completions"
+    # llama.cpp and Ollama refuse with a 500, and OpenRouter with a 404.
+    is_odd_refusal = fault.status in (500, 501) and UNSUPPORTED.search(fault.detail)
+    if not (
+        fault.kind == "refused"
+        or is_odd_refusal
+        or (fault.status == 404 and "support" in fault.text)
+    ):
+        return None
+    options = [
+        (quirk, effect)
+        for quirk, needs, wording, effect in RULES
+        if needs in sent and re.search(wording, fault.detail, re.IGNORECASE)
+    ]
+    for name in OPTIONAL_FIELDS:
+        pattern = r"\bstream(ing)?\b" if name == "stream" else rf"\b{name.replace('_', '.')}\b"
+        if name in sent and re.search(pattern, fault.detail, re.IGNORECASE):
+            options.append((f"no_{name}", f"leaves out {name}"))
+    if (
+        "untried_tools" in sent
+        and NO_TOOLS.search(fault.detail)
+        and not ABOUT_ONE_TOOL.search(fault.text)
+    ):
+        options.append(("no_tools", "describes the tools in the prompt"))
+    if "images" in sent and fault.status in (400, 415, 422):  # few errors say that it was the image
+        options.append(("no_images", "sends no images"))
+    return next((option for option in options if option[0] not in known), None)
+
+
+def output_limit(fault: Fault, asked: int) -> int | None:
+    """The model's real limit, if the error says that `max_tokens` is above it."""
+    if fault.kind != "refused" or not re.search(r"max.(\w+.)?tokens", fault.detail, re.IGNORECASE):
+        return None
+    numbers = [int(number) for number in re.findall(r"(?<![\w-])\d{4,7}(?![\w-])", fault.text)]
+    return max((number for number in numbers if number < asked), default=None)
