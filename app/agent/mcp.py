@@ -4,6 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, PrivateAttr
 
+from app.agent.approvals import policy
 from app.agent.base import FILLED_IN
 from app.agent.toolcall import ToolCallAgent
 from app.config import MCPServerConfig
@@ -14,7 +15,8 @@ from app.runtime import Runtime
 from app.schema import ToolCall
 from app.tool.base import BaseTool
 from app.tool.mcp import MCPClients
-from app.tool.mcp.builtin import configured_servers, own_server
+from app.tool.mcp.browser_use import ENGINE, browser_use_server
+from app.tool.mcp.own_server import own_server
 from app.tool.mcp.search import CallTool, FindTools, WithHidden
 
 
@@ -52,19 +54,35 @@ class MCPHost(ToolCallAgent):
 
     def servers(self) -> dict[str, MCPServerConfig]:
         """The servers to connect before a request."""
-        return configured_servers(self.runtime.settings)
+        return self.runtime.settings.mcp_config.servers
 
     async def initialize_mcp_servers(self) -> None:
         clients = self.mcp_clients
         self.runtime.root.resource(clients, lambda: clients)  # so that they end with the run
         servers = {k: v for k, v in self.servers().items() if k not in self._dismissed}
+        servers = self._swap_browser() | servers
         if self.runtime.parent:  # a server that failed is tried once in a request, not per agent
             servers = {k: v for k, v in servers.items() if k not in clients.sessions}
         else:
             servers = {name: session.config for name, session in clients.sessions.items()} | servers
         clients.start(servers)
         await clients.settle(clients.settings.startup_wait)
+        if engine := clients.sessions.get(ENGINE):  # its first start is an install
+            self._report_trouble()
+            await engine.settle()
         self._offer_tools()
+
+    def _swap_browser(self) -> dict[str, MCPServerConfig]:
+        runtime, settings = self.runtime, self.runtime.settings
+        ours = self.available_tools.get_tool("browser_use")
+        if not ours or settings.browser_config.engine != ENGINE:
+            return {}
+        self.available_tools.remove_tools("browser_use")
+        # A rule for the browser holds whichever engine is behind it.
+        if (rule := policy(runtime, ours, {})) != "allow":
+            settings.approvals.setdefault(f"mcp_{ENGINE}_*", rule)
+        folder = runtime.journal.path.with_name(ENGINE)
+        return {ENGINE: browser_use_server(settings, folder, runtime.workspace.path)}
 
     async def connect_mcp_server(
         self,

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Mapping
 from io import StringIO
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -18,12 +19,20 @@ from pydantic import (
 )
 
 from app.config.section import Section
+from app.config.text import read_config_text
 from app.exceptions import ConfigError
 
 STRING = r'"(?:[^"\\\n]|\\.)*+"?'
 COMMENT = re.compile(rf"{STRING}|(//[^\n]*|/\*.*?(?:\*/|\Z))", re.DOTALL)
 TRAILING_COMMA = re.compile(rf"{STRING}|(,)(?=\s*+[\]}}])")
 VARIABLE = re.compile(r"\$\{(?:env:)?([\w/]+|input:[\w.-]+)(?::-([^{}]*))?\}")
+CREDENTIAL = re.compile(
+    r"(?i)(key|token|secret|pass(word|wd)?|_pat|auth|authorization|cookie|credentials?)$"
+)
+FLAG = re.compile(r"--?[\w-]+")
+ASSIGNMENT = re.compile(r"(?:^|[?&;])([\w-]+)(?:=|: ?(?!//))([^&;]+)")
+URL_PASSWORD = re.compile(r"://[^/:@]*:([^/@]+)@")
+SCHEME = re.compile(r"(?i)^(bearer|basic|token) +")
 SHAPE = '{"mcpServers": {"NAME": {"command": "...", "args": []}}}'
 
 
@@ -75,6 +84,16 @@ class MCPServerConfig(Section):
             raise ValueError('it needs a "command", or a "url" that starts with http(s)://')
         return self
 
+    def secrets(self) -> list[str]:
+        """Credentials, wherever people put them: in a variable, header, flag or URL."""
+        texts = [self.url or "", *self.args, *self.env.values()]
+        named = [*self.env.items(), *self.headers.items()]
+        named += [(flag, value) for flag, value in pairwise(self.args) if FLAG.fullmatch(flag)]
+        named += [pair for text in texts for pair in ASSIGNMENT.findall(text)]
+        found = [value for name, value in named if CREDENTIAL.search(name)]
+        found += [password for text in texts for password in URL_PASSWORD.findall(text)]
+        return [SCHEME.sub("", value.strip()) for value in found if not os.path.isabs(value)]
+
 
 class MCPSettings(Section):
     server_reference: str = "app.mcp.server"
@@ -100,12 +119,6 @@ def read_mcp_json(path: Path, environ: Mapping[str, str]) -> dict[str, MCPServer
     return {name: _server(path, name, entry, environ) for name, entry in entries.items()}
 
 
-def _read(path: Path) -> str:
-    from app.config.loading import read_config_text
-
-    return read_config_text(path)
-
-
 def _parse(path: Path) -> dict[str, Any]:
     def once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         found: dict[str, Any] = {}
@@ -115,7 +128,7 @@ def _parse(path: Path) -> dict[str, Any]:
             found[key] = value
         return {key: value for key, value in found.items() if value is not None}
 
-    text = _read(path)
+    text = read_config_text(path)
     for allowed_by_editors in (COMMENT, TRAILING_COMMA):  # blanked, so that positions stay true
         text = allowed_by_editors.sub(lambda m: re.sub(".", " ", m[0]) if m[1] else m[0], text)
     try:
@@ -155,7 +168,7 @@ def _server(path: Path, name: str, entry: Any, environ: Mapping[str, str]) -> MC
         from dotenv import dotenv_values
 
         try:
-            text = _read(path.parent / os.path.expanduser(str(env_file)))
+            text = read_config_text(path.parent / os.path.expanduser(str(env_file)))
             values = dotenv_values(stream=StringIO(text))
             server.env = {key: value or "" for key, value in values.items()} | server.env
         except ConfigError as error:

@@ -11,7 +11,6 @@ CACHE = Path.home() / ".cache/openmanus-tests"
 REFERENCE_SERVERS = ("mcp-server-time==2026.10.19", "mcp-server-git==2026.10.19")
 CLIENT_1X = "mcp==1.30.0"
 EVERYTHING = "@modelcontextprotocol/server-everything@2026.8.31"
-BROWSER_USE = "browser-use==0.13.14"
 
 
 def _installed(pins, commands):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Self
 from urllib.parse import urlsplit
 
 from app.config import MCPServerConfig, MCPSettings
+from app.tool.mcp.browser_use import ENGINE, BrowserUseEngineTool
 from app.tool.mcp.schemas import portable_name, portable_schema
 from app.tool.mcp.tool import MCPClientTool
 from app.tool.tool_collection import ToolCollection
@@ -118,7 +119,8 @@ class MCPClients(ToolCollection):
 
 def _wrap(name: str, session: "Connection", listed: "Tool") -> MCPClientTool:
     parameters, original_parameters = portable_schema(listed.input_schema)
-    return MCPClientTool(
+    kind = BrowserUseEngineTool if session.name == ENGINE else MCPClientTool
+    return kind(
         name=name,
         description=(listed.description or listed.title or listed.name)[:MAX_DESCRIPTION],
         parameters=parameters,

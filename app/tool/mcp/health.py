@@ -1,9 +1,12 @@
 """What `openmanus doctor` says about the MCP servers."""
 
+from contextlib import AsyncExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from app.config import Settings
-from app.tool.mcp.builtin import configured_servers
+from app.tool.mcp.browser_use import ENGINE, browser_use_server
 from app.tool.mcp.clients import MCPClients
 
 
@@ -16,8 +19,13 @@ class ServerHealth(NamedTuple):
 
 async def check_servers(settings: Settings) -> list[ServerHealth]:
     """Start every configured server, list its tools, and stop it again."""
-    async with MCPClients(settings.mcp_config) as clients:
-        clients.start(configured_servers(settings))
+    servers = settings.mcp_config.servers
+    async with AsyncExitStack() as stack:
+        if settings.browser_config.engine == ENGINE:
+            folder = Path(stack.enter_context(TemporaryDirectory()))
+            servers = {ENGINE: browser_use_server(settings, folder, folder)} | servers
+        clients = await stack.enter_async_context(MCPClients(settings.mcp_config))
+        clients.start(servers)
         await clients.settle()
         report = []
         for name, session in clients.sessions.items():

@@ -1,4 +1,4 @@
-"""Servers that need no entry in mcp.json: our own, and browser-use's."""
+"""How to start our own server, which is what a bare `openmanus mcp` talks to."""
 
 import os
 import sys
@@ -23,7 +23,3 @@ def own_server(settings: Settings, workspace: Path) -> MCPServerConfig:
         env={**os.environ, "OPENMANUS_HOME": str(settings.home), "PYTHONSAFEPATH": ""},
         disabled_tools=["terminate", "run_agent"],
     )
-
-
-def configured_servers(settings: Settings) -> dict[str, MCPServerConfig]:
-    return settings.mcp_config.servers

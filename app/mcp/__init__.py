@@ -1,0 +1,1 @@
+"""The MCP front end: other programs use our tools and the agent."""
