@@ -50,6 +50,11 @@ def is_forbidden(host: str) -> bool:
     return address.is_link_local or address in METADATA_ADDRESSES
 
 
+def leads_inward(url: str, target: str) -> bool:
+    """Whether a redirect takes a request from the public web to a private address."""
+    return _is_private(host_of(target)) and not _is_private(host_of(url))
+
+
 def check_host(host: str) -> None:
     if is_forbidden(host):
         raise ToolError(f"Refused: {host} is a link-local or cloud metadata address.")
@@ -65,6 +70,12 @@ async def check_url(url: str) -> None:
             lookup = asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
             for *_, address in await lookup:
                 check_host(str(address[0]))
+
+
+def _is_private(host: str) -> bool:
+    if address := _as_address(host):
+        return not address.is_global
+    return "." not in host or host.endswith((".localhost", ".local", ".internal"))
 
 
 def _plain(host: str) -> str:

@@ -6,6 +6,8 @@ from contextlib import closing
 from app.exceptions import ToolError
 
 NOT_TEXT = ["svg", "canvas", "template", "noscript", "input", "video", "audio"]
+MAX_ARTICLE_HTML = 2_000_000
+"""Finding the article in a larger page takes too long, so only its navigation is left out."""
 _pdfium_turn = threading.Lock()  # PDFium crashes when two threads use it
 
 
@@ -27,7 +29,7 @@ def html_to_markdown(html: bytes | str, url: str = "", *, main_only: bool = Fals
         from charset_normalizer import from_bytes
 
         html = str(from_bytes(html).best() or "")
-    if main_only:
+    if main_only and len(html) <= MAX_ARTICLE_HTML:
         from trafilatura import extract
 
         if article := extract(html, output_format="markdown", favor_recall=True):

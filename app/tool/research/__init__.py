@@ -1,0 +1,1 @@
+"""The parts of `deep_research`: asking the model, checking quotations, and the report."""

@@ -1,0 +1,1 @@
+"""Reads tables as people save them. Everything here needs the `data` extra."""
