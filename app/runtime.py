@@ -4,22 +4,26 @@ import asyncio
 import os
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from copy import copy
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from app import events
 from app.config import Settings, default_settings
 from app.events import Event, Listener
-from app.exceptions import ApprovalPending, LimitReached, NeedsInput, OpenManusError, RunStopped
-from app.journal import Journal, journal_path
+from app.exceptions import ApprovalPending, LimitReached, NeedsInput, RunStopped
+from app.journal import Journal, journal_path, read_events
 from app.lifetime import Shared
 from app.llm import LLM
+from app.past import Past, RunPast
+from app.recording.recorder import Recorder
+from app.request import bracket
 from app.sandbox.base import Sandbox
 from app.sandbox.choice import choose_sandbox
-from app.schema import Message, RunResult, Status, Usage
+from app.schema import Message, RunResult, Usage
 from app.workspace import Workspace
 
 
@@ -58,9 +62,10 @@ class Runtime(Shared):
     ) -> None:
         self.settings = settings or default_settings()
         self.run_id = run_id or new_run_id()
+        self.journal = Journal(journal_path(self.settings.home, self.run_id))
         self.workspace = Workspace(Path(workspace or self.settings.workspace_root / self.run_id))
         self.sandbox: Sandbox = choose_sandbox(self.settings, self.workspace.path)
-        self.journal = Journal(journal_path(self.settings.home, self.run_id))
+        self.recorder = Recorder(self.journal, self.workspace, self.settings.secrets(), self.emit)
         self.user = user
         self.listeners = listeners or []
         self.llm: LLM | None = None
@@ -71,8 +76,15 @@ class Runtime(Shared):
         self.source: str | None = None
         self.steps = 0
         self.usage = Usage()
+        self.stopped_by: RunStopped | None = None
+        """What ended the latest request early."""
+        self.past: Past | None = None
+        """What a resumed agent or flow goes on from. Whoever takes it sets it to None."""
+        self.decisions: dict[tuple[str | None, str], bool] = {}
+        """By source and call id: approvals that were decided while the run was at rest."""
         self._resources: dict[object, Any] = {}
-        self._secrets = self.settings.secrets()
+        self._sources: set[str] = set()
+        self._earlier_children: dict[str, Past] | None = {}
         self._owns_folder = workspace is None
         self._turn_to_ask = asyncio.Lock()
 
@@ -80,13 +92,27 @@ class Runtime(Shared):
     def root(self) -> "Runtime":
         return self.parent.root if self.parent else self
 
-    def child(self, label: str) -> "Runtime":
-        """For a sub-agent: the same run, files and budget, with its own interpreter and tab."""
+    def child(self, label: str, resume: bool = False) -> "Runtime":
+        """For a sub-agent: the same run, files and budget, with its own interpreter and tab.
+
+        With `resume` it gets the `past` of the sub-agent that had this label when the run stopped.
+        """
+        label = label.replace("/", "-").replace("#", "-")
         child = copy(self)
-        child.parent, child.source = self, f"{self.source}/{label}" if self.source else label
-        child.listeners, child.inbox, child.usage = [], [], Usage()
+        child.past = (self._earlier_children or {}).pop(label, None) if resume else None
+        child._earlier_children = dict(child.past.children) if child.past else {}
+        child.parent = self
+        child.source = child.past.source if child.past else self._new_source(label)
+        child.listeners, child.inbox, child.usage, child.stopped_by = [], [], Usage(), None
         child._resources, child._holders = {}, 0
         return child
+
+    def _new_source(self, label: str) -> str:
+        path = f"{self.source}/{label}" if self.source else label
+        names = chain([path], (f"{path}#{number}" for number in count(2)))
+        source = next(name for name in names if name not in self._sources)
+        self._sources.add(source)
+        return source
 
     def resource(self, key: object, create: Callable[[], ResourceT]) -> ResourceT:
         """State that a tool keeps for this agent. It is closed with the runtime."""
@@ -111,24 +137,30 @@ class Runtime(Shared):
                 self.workspace.path.rmdir()
 
     def emit(self, event: Event) -> None:
+        """Mask the event, journal it, and pass it to the listeners here and above."""
         event.source = event.source or self.source
+        if rest := self.recorder.rest_of_text(event):
+            self._pass_on(rest)
+        if self.recorder.record(event):
+            self._pass_on(event)
+
+    def _pass_on(self, event: Event) -> None:
+        if self.parent:
+            self.parent._pass_on(event)
         if isinstance(event, events.UsageReported):
             self.usage += event.usage
-        if self.parent:
-            self.parent.emit(event)
-        else:
-            self.journal.append(event)
+        elif isinstance(event, RunResult) and event.source == self.source:
+            self._earlier_children = None if self._sources and event.status != "success" else {}
         for listener in self.listeners:
             listener(event)
 
     def scrub(self, text: str) -> str:
         """Make text fit to store: no configured secret, and no half of a surrogate pair."""
-        for secret in self._secrets:
-            text = text.replace(secret, "[secret]")
-        return text.encode(errors="replace").decode()
+        return self.recorder.masker.text(text)
 
     def steer(self, text: str) -> None:
-        """Pass on what the user says in mid-run."""
+        """Pass on what the user says in mid-run. It is journalled now, so no crash loses it."""
+        self.emit(events.MessageQueued(text=text))
         self.inbox.append(Message.user_message(text))
 
     async def ask(self, question: str) -> str:
@@ -140,15 +172,19 @@ class Runtime(Shared):
         return answer
 
     async def approve(self, request: events.ApprovalAsked) -> bool:
-        async with self._turn_to_ask:
-            self.emit(request)
-            approved = await self.user.approve(request) if self.user else None
+        approved = self.decisions.pop((self.source, request.call_id), None)
+        if approved is None:
+            async with self._turn_to_ask:
+                self.emit(request)
+                approved = await self.user.approve(request) if self.user else None
         if approved is None:
             raise ApprovalPending(f"{request.name} needs your approval:\n{request.preview}")
         self.emit(events.ApprovalAnswered(call_id=request.call_id, approved=approved))
         return approved
 
     def check_budget(self) -> None:
+        """Raise if the run must not spend more: it is at a limit, or cannot be recorded."""
+        self.recorder.check()
         limits, usage = self.settings.limits, self.root.usage
         if limits.max_tokens and usage.input_tokens + usage.output_tokens >= limits.max_tokens:
             raise LimitReached(f"Stopped at the limit of {limits.max_tokens} tokens.")
@@ -159,6 +195,7 @@ class Runtime(Shared):
 
     async def begin_step(self) -> None:
         await asyncio.sleep(0)  # a step that never waits must still be cancellable
+        await self.recorder.before_step(self.root.steps)
         self.check_budget()
         self.root.steps += 1
         self.emit(events.StepStarted(step=self.root.steps))
@@ -174,63 +211,31 @@ class Runtime(Shared):
             events.current_listener.reset(listener_token)
             current_runtime.reset(runtime_token)
 
-    @asynccontextmanager
-    async def request(
+    def request(
         self, task: str | None, agent: str, llm: LLM, findings: Callable[[], str] = str
-    ) -> AsyncIterator[RunResult]:
+    ) -> AbstractAsyncContextManager[RunResult]:
         """Bracket one request with its events, and turn whatever ends it into a status.
 
         The caller fills in the result. `findings` says what was known when a limit was hit.
         """
-        self.workspace.path.mkdir(parents=True, exist_ok=True)
-        self.llm, self.usage = llm, Usage()
-        result = RunResult(run_id=self.run_id)
-        files_before = self.workspace.listing()
-        deadline = asyncio.timeout(None if self.parent else self.settings.limits.max_seconds)
-        self.emit(self._start_event(task and self.scrub(task), agent, llm.model))
-        try:
-            with self.active():
-                async with deadline:
-                    yield result
-        except (asyncio.CancelledError, KeyboardInterrupt):
-            result.status, result.answer = Status.INTERRUPTED, "Interrupted."
-            raise
-        except Exception as error:
-            stop = self._as_stop(error, deadline.expired())
-            result.status, result.answer = Status(stop.status), stop.message
-            if stop.status in ("limit", "stuck") and (found := findings()):
-                result.answer += f"\n\nFound so far:\n{found}"
-        finally:
-            result.answer, result.usage = self.scrub(result.answer), self.usage
-            result.files = [self.scrub(path) for path in self.workspace.written_since(files_before)]
-            finished = events.AgentFinished if self.parent else events.RunFinished
-            self.emit(finished(**dict(result)))
+        if self._earlier_children is None:  # the request before this one was cut short
+            self._earlier_children = self._read_past().children
+        self.llm, self.usage, self.stopped_by = llm, Usage(), None
+        if llm.settings not in self.settings.llm.values():
+            with_its_key = self.settings.model_copy(update={"llm": {"": llm.settings}})
+            self.recorder.masker.learn(with_its_key.secrets())
+        return bracket(self, task, agent, llm.model, findings)
 
-    def _as_stop(self, error: Exception, out_of_time: bool) -> RunStopped:
-        if out_of_time:
-            return LimitReached(f"Stopped at the limit of {self.settings.limits.max_seconds:g} s.")
-        if isinstance(error, RunStopped):
-            return error
-        if isinstance(error, OpenManusError):
-            return RunStopped(error.message)
-        import traceback
+    def recall(self, run: RunPast | None = None) -> None:
+        """Set `past` from the journal, for the next request to go on from."""
+        self.past = self._read_past(run)
+        self._earlier_children = dict(self.past.children)
 
-        origin = traceback.extract_tb(error.__traceback__)[-1]
-        return RunStopped(f"{type(error).__name__}: {error} ({origin.filename}:{origin.lineno})")
-
-    def _start_event(self, task: str | None, agent: str, model: str) -> Event:
-        if self.parent:
-            return events.AgentStarted(task=task, agent=agent, model=model)
-        return events.RunStarted(
-            run_id=self.run_id,
-            task=task,
-            agent=agent,
-            model=model,
-            workspace=str(self.workspace.path),
-            sandbox=self.sandbox.name,
-            network=self.sandbox.network,
-            options=self.settings.options.model_dump(mode="json", exclude_defaults=True),
-        )
+    def _read_past(self, run: RunPast | None = None) -> Past:
+        run = run or RunPast(read_events(self.journal.path, streamed_text=False))
+        self.root.steps = max(self.root.steps, run.steps)
+        self._sources.update(source for source in run.agents if source)
+        return run.agents.get(self.source) or Past(self.source)
 
     async def stream(self, work: Callable[[], Any]) -> AsyncIterator[Event]:
         """Run the coroutine function `work`, and yield its events. Leaving early cancels it."""

@@ -3,20 +3,25 @@
 The model's code can plant symlinks here, so what we write follows none and replaces nothing.
 """
 
+import errno
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from filecmp import cmp
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
+from stat import S_ISDIR, S_ISREG
 from typing import BinaryIO
 
 from app.exceptions import ConfigError, ToolError
 
 OWN_FOLDER = ".openmanus"
 """Long outputs and other files of ours that the model may read. Never listed as results."""
-UNLISTED = {OWN_FOLDER, ".git", ".venv", "node_modules", "__pycache__", ".pytest_cache"}
+PRIVATE = {OWN_FOLDER, ".git", "__pycache__", ".pytest_cache"}
+UNLISTED = {".venv", "node_modules"}
+MAX_ENTRIES = 50_000
+"""How many files and folders are looked at, so that no workspace stalls a run."""
 
 Listing = dict[str, tuple[int, int]]
 """Relative path to modification time in nanoseconds, and size."""
@@ -26,17 +31,57 @@ class Workspace:
     def __init__(self, path: Path) -> None:
         self.path = path.expanduser().resolve()
 
+    @staticmethod
+    def is_unlisted(name: str) -> bool:
+        return name.rpartition("/")[2] in UNLISTED
+
+    def scan(self, limit: int = MAX_ENTRIES) -> Iterator[tuple[str, os.stat_result | None]]:
+        """Each entry's relative path and status, shallow ones first, and none that is `PRIVATE`.
+
+        A folder has no status if it is `UNLISTED`, unreadable or past the limit.
+        """
+        folders: list[tuple[str, os.stat_result | None]] = [("", None)]
+        effort = 4 * limit  # what it may cost to find out that folders do not fit
+        for folder, status in folders:
+            found = None
+            if effort > 0 and not self.is_unlisted(folder):
+                found = _look_into(f"{self.path}/{folder}", limit)
+                effort -= limit + 10 if found is None else len(found)
+            if folder or found is None:
+                yield folder or ".", None if found is None else status
+            prefix, inner = folder and f"{folder}/", []
+            limit -= len(found or [])
+            for name, status in found or []:
+                if S_ISDIR(status.st_mode):
+                    inner.append((-status.st_mtime_ns, prefix + name, status))
+                else:
+                    yield prefix + name, status
+            # If not all fit, those that changed last are the ones that matter.
+            folders += [(name, status) for _, name, status in sorted(inner)]
+
     def walk(self) -> Iterator[tuple[str, os.stat_result]]:
         """Each regular file's relative path and status, shallow ones first."""
-        folders = [""]
-        for folder in folders:
-            with suppress(OSError), os.scandir(f"{self.path}/{folder}") as entries:
-                for entry in entries:
-                    if entry.is_file(follow_symlinks=False):
-                        with suppress(FileNotFoundError):
-                            yield folder + entry.name, entry.stat(follow_symlinks=False)
-                    elif entry.is_dir(follow_symlinks=False) and entry.name not in UNLISTED:
-                        folders.append(f"{folder}{entry.name}/")
+        return ((name, s) for name, s in self.scan() if s and S_ISREG(s.st_mode))
+
+    def open(self, name: str) -> BinaryIO:
+        """Open a regular file to read, through no symlink, even one that is being swapped in."""
+        *folders, base = name.split("/")
+        if {*folders, base} & {"", ".."}:
+            raise FileNotFoundError(errno.ENOENT, "Not a path in the workspace", name)
+        if os.open not in os.supports_dir_fd:
+            return self.inside(name).open("rb")
+        flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+        descriptor = os.open(self.path, os.O_RDONLY)
+        try:
+            for part in [*folders, base]:
+                outer, descriptor = descriptor, os.open(part, flags, dir_fd=descriptor)
+                os.close(outer)
+            if not S_ISREG(os.fstat(descriptor).st_mode):
+                raise FileNotFoundError(errno.ENOENT, "Not a regular file", name)
+        except OSError:
+            os.close(descriptor)
+            raise
+        return open(descriptor, "rb")
 
     def listing(self) -> Listing:
         return {name: (status.st_mtime_ns, status.st_size) for name, status in self.walk()}
@@ -108,3 +153,26 @@ class Workspace:
         except OSError as error:
             raise ConfigError(f"Cannot copy {source} in: {error.strerror}.") from None
         return path
+
+
+def _look_into(folder: str, limit: int) -> list[tuple[str, os.stat_result]] | None:
+    """None if the folder cannot be read, or has more than `limit` entries."""
+    found = []
+    try:
+        with ExitStack() as stack:
+            handle: int | str = folder
+            if os.scandir in os.supports_fd:  # spares the system the whole path for each entry
+                handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+                stack.callback(os.close, handle)
+            entries = list(islice(stack.enter_context(os.scandir(handle)), limit + 1))
+            if len(entries) > limit:
+                return None
+            for entry in entries:
+                if entry.name not in PRIVATE:
+                    try:  # noqa: SIM105 (`suppress` would double the time)
+                        found.append((entry.name, entry.stat(follow_symlinks=False)))
+                    except FileNotFoundError:
+                        pass
+    except OSError:
+        return None
+    return found

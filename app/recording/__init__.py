@@ -1,0 +1,1 @@
+"""What is kept of a run while it goes: masked events, a summary, and snapshots of its files."""
