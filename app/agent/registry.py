@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pkgutil import resolve_name
 
 from app.agent.base import BaseAgent
+from app.agent.delegation import enable_delegation
 from app.agent.toolcall import ToolCallAgent
 from app.config import AgentSettings, Settings
 from app.exceptions import ConfigError
@@ -34,6 +35,7 @@ TOOLS = {
     "deep_research": "app.tool:DeepResearch",
     "data_visualization": "app.tool:DataVisualization",
     "planning": "app.tool:PlanningTool",
+    "delegate": "app.tool.delegate:Delegate",
     "ask_human": "app.tool:AskHuman",
     "terminate": "app.tool:Terminate",
 }
@@ -70,7 +72,7 @@ def _from_config(name: str, table: AgentSettings, runtime: Runtime) -> BaseAgent
             f"[agents.{name}] names the model {table.model!r}, "
             f"but config.toml has no [llm.{table.model}] table."
         )
-    return ToolCallAgent(
+    agent = ToolCallAgent(
         name=name,
         description=table.description,
         system_prompt=table.prompt,
@@ -78,6 +80,8 @@ def _from_config(name: str, table: AgentSettings, runtime: Runtime) -> BaseAgent
         llm=LLM(table.model or name.lower(), models),
         runtime=runtime,
     )
+    enable_delegation(agent)
+    return agent
 
 
 def _tool(name: str, agent: str) -> BaseTool:

@@ -1,0 +1,129 @@
+"""One attempt at one step: brief a fresh agent, and check what it claims."""
+
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+from zlib import crc32
+
+from app.agent.base import BaseAgent
+from app.agent.planner import describe_request
+from app.agent.toolcall import ToolCallAgent
+from app.flow.report import describe_results
+from app.plan import Plan, PlanStep
+from app.prompts import prompt
+from app.runtime import Runtime
+from app.schema import RunResult, Status
+from app.todo import is_todo
+from app.tool.delegate import pass_on_stop
+from app.tool.planning import publish
+from app.workspace import Workspace
+
+MAX_RESULT_CHARACTERS = 16_000
+SAYS_SUCCESS = re.compile(r"\W*success\W*", re.IGNORECASE)
+
+
+def label(plan: Plan, step: PlanStep) -> str:
+    """The `source` of the attempt's events. It is the same after a resume, and never used twice."""
+    round_ = f"plan-{plan.round}-" if plan.round > 1 else ""
+    return f"{round_}step-{step.id}" + (f"-try-{step.attempt}" if step.attempt > 1 else "")
+
+
+def begin_attempt(step: PlanStep, workspace: Workspace) -> None:
+    if not step.attempt:
+        step.files_before = {name: _checksum(_found(name, workspace)) for name in step.files}
+    step.attempt, step.result = step.attempt + 1, ""
+
+
+async def attempt(
+    agent: BaseAgent, plan: Plan, step: PlanStep, root: Runtime, news: Sequence[str]
+) -> str | None:
+    """Returns why the step failed, or None. An agent that goes on from its past is told `news`."""
+    tasks = agent.runtime.past.tasks if agent.runtime.past else []
+    text = "\n\n".join(news) if tasks else _brief(plan, step, agent)
+    question = prompt("flow_outcome")
+    was_asked = question in tasks
+    async with agent:
+        result = await _ask(agent, text or None)
+        if not was_asked:
+            step.result = root.workspace.clip(result.answer, MAX_RESULT_CHARACTERS)
+        _note_files(plan, step, result, root.workspace)
+        missing = result.missing_files
+        if not was_asked and _only_replied(agent):
+            publish(plan, root)
+            result = await _ask(agent, question)
+            _note_files(plan, step, result, root.workspace)
+    if result.status != Status.SUCCESS:
+        return result.answer
+    if _only_replied(agent) and not SAYS_SUCCESS.fullmatch(result.answer):
+        return f"The agent did not state success. It said: {result.answer}"
+    return _fault_in_files(step, missing, root.workspace)
+
+
+async def _ask(agent: BaseAgent, text: str | None) -> RunResult:
+    await agent.run(text)
+    pass_on_stop(agent.runtime)
+    return agent.result
+
+
+def _only_replied(agent: BaseAgent) -> bool:
+    """The status of an agent without tools is set by its own code, and needs no second word."""
+    unstated = agent.result.status == Status.SUCCESS and not agent.result.outcome_stated
+    return unstated and isinstance(agent, ToolCallAgent) and not agent.output_type
+
+
+def _brief(plan: Plan, step: PlanStep, agent: BaseAgent) -> str:
+    results = describe_results(plan.before(step), agent.runtime.workspace, agent.llm)
+    parts = [
+        describe_request(plan),
+        f"The plan:\n{plan.render(notes=False)}",
+        results and f"Results that this step builds on:\n{results}",
+        step.notes and f"An earlier attempt at this step failed:\n{step.notes}",
+        prompt("flow_step", id=step.id, text=step.text),
+        f"It must write: {', '.join(step.files)}" if step.files else "",
+    ]
+    return "\n\n".join(part for part in parts if part)
+
+
+def _is_part_of(name: str, promised: str) -> bool:
+    """A step may promise a file, a folder or a pattern."""
+    return name == promised or name.startswith(f"{promised}/") or fnmatchcase(name, promised)
+
+
+def _found(promised: str, workspace: Workspace) -> dict[str, tuple[int, int]]:
+    return {
+        name: state
+        for name, state in workspace.listing().items()
+        if _is_part_of(name, promised) and not is_todo(workspace.path / name)
+    }
+
+
+def _checksum(files: dict[str, tuple[int, int]]) -> int:
+    return crc32(ascii(sorted(files.items())).encode())
+
+
+def _fault_in_files(step: PlanStep, claimed: list[str], workspace: Workspace) -> str | None:
+    faults = [
+        f"{name} does not exist"
+        for name in claimed
+        if name not in step.files and not (workspace.path / name).exists()
+    ]
+    for name in step.files:
+        if not (found := _found(name, workspace)):
+            faults.append(f"{name} does not exist")
+        elif not any(size for _, size in found.values()):
+            faults.append(f"{name} is empty")
+        elif _checksum(found) == step.files_before.get(name):
+            faults.append(f"{name} is as it was before the step")
+    return f"The agent reported success, but {', and '.join(faults)}." if faults else None
+
+
+def _note_files(plan: Plan, step: PlanStep, result: RunResult, workspace: Workspace) -> None:
+    """Steps that run side by side see each other's changes, so go by what each one promised."""
+    others = {name for other in plan.items if other is not step for name in other.files}
+    for path in map(Path, result.files):
+        name = path.as_posix().removeprefix(f"{workspace.path.as_posix()}/")
+        is_own = any(_is_part_of(name, each) for each in step.files)
+        if is_own or not any(_is_part_of(name, each) for each in others):
+            step.written += [] if is_todo(path) else [name]
+    step.written = sorted(set(step.written))
