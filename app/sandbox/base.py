@@ -4,18 +4,25 @@ import asyncio
 import os
 from abc import ABC, abstractmethod
 from contextlib import suppress
+from contextvars import copy_context
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from app.config import SandboxSettings
+from app.events import Event, Listener, emit
 from app.sandbox.connection import Channel, Connection, Reply
-from app.sandbox.core.exceptions import SandboxError, SandboxFileNotFound, SandboxIsAFolder
+from app.sandbox.core.exceptions import (
+    SandboxError,
+    SandboxFileError,
+    SandboxFileNotFound,
+    SandboxIsAFolder,
+)
 from app.sandbox.text import decode
 from app.sandbox.worker.wire import MAX_CONTENT
 
 Language = Literal["python", "shell"]
-PATIENCE_SECONDS = 20
+PATIENCE_SECONDS = 60
 """How much longer than a call's timeout the worker may be silent before it is replaced."""
 
 
@@ -30,6 +37,26 @@ class Execution:
     """The interpreter or shell is gone with its state. The next call starts a new one."""
     was_restarted: bool = False
     """It had ended between calls, so this call ran in a new one."""
+
+
+async def ask(connection: Connection, action: str, content: bytes = b"", **arguments: Any) -> Reply:
+    """One request, with the worker's errors as ours."""
+    path = arguments.get("path", "")
+    if len(content) > MAX_CONTENT:
+        raise SandboxFileError(f"{path or 'The code'} is over {MAX_CONTENT // 10**6} MB.")
+    timeout = arguments.get("timeout", 0) + PATIENCE_SECONDS if connection.has_answered else None
+    try:
+        async with asyncio.timeout(timeout):
+            reply, content = await connection.ask(action, content, **arguments)
+    except TimeoutError:
+        await connection.close()
+        raise SandboxError("The sandbox stopped answering. The next call gets a new one.") from None
+    if "error" not in reply:
+        return reply, content
+    if path and reply["kind"] == "FileNotFoundError":
+        raise SandboxFileNotFound(f"{path} was not found.")
+    error = SandboxIsAFolder if reply["kind"] == "IsADirectoryError" else SandboxFileError
+    raise error(f"Cannot {action} {path or 'that'}: {reply['error'].rstrip('.')}.")
 
 
 class Sandbox(ABC):
@@ -50,22 +77,21 @@ class Sandbox(ABC):
         """What the model is told about platform, shell, working folder, reach and network."""
 
     @abstractmethod
-    def open(self) -> Channel:
+    def open(self, notify: Listener) -> Channel:
         """Start the worker. This runs in a thread of its own."""
 
-    async def request(self, action: str, content: bytes = b"", **arguments: Any) -> Reply:
-        path = arguments.get("path", "")
-        if len(content) > MAX_CONTENT:
-            raise SandboxError(f"{path or 'The code'} is over {MAX_CONTENT // 10**6} MB.")
+    def connect(self) -> Connection:
         if not self.connection or self.connection.failure:
-            self.connection = Connection(self.name, self.open)
-        reply, content = await self.connection.ask(action, content, **arguments)
-        if "error" not in reply:
-            return reply, content
-        if path and reply["kind"] == "FileNotFoundError":
-            raise SandboxFileNotFound(f"{path} was not found.")
-        error = SandboxIsAFolder if reply["kind"] == "IsADirectoryError" else SandboxError
-        raise error(f"Cannot {action} {path or 'that'}: {reply['error'].rstrip('.')}.")
+            loop, context = asyncio.get_running_loop(), copy_context()
+
+            def notify(event: Event) -> None:
+                loop.call_soon_threadsafe(emit, event, context=context)
+
+            self.connection = Connection(self.name, lambda: self.open(notify))
+        return self.connection
+
+    async def request(self, action: str, content: bytes = b"", **arguments: Any) -> Reply:
+        return await ask(self.connect(), action, content, **arguments)
 
     def locate(self, path: str) -> str:
         """What the worker calls `path`. Relative paths start at the workspace."""
@@ -99,37 +125,29 @@ class Session:
     def __init__(self, sandbox: Sandbox) -> None:
         self.sandbox = sandbox
         self.name = os.urandom(6).hex()
-        self._ran_on: dict[Language, Connection | None] = {}
+        self._turns = {"python": asyncio.Lock(), "shell": asyncio.Lock()}
+        self._has_state: set[Language] = set()
 
     async def run(self, language: Language, code: str, timeout: float | None = None) -> Execution:
         timeout = timeout or self.sandbox.config.timeout
         if "\0" in code:
             raise SandboxError("The code contains a NUL character. Write it as an escape.")
-        connection = self.sandbox.connection
-        warm = connection and connection.has_answered and not connection.failure
-        try:
-            async with asyncio.timeout(timeout + PATIENCE_SECONDS if warm else None):
-                reply, output = await self.sandbox.request(
-                    "run",
-                    code.encode(errors="replace"),
-                    session=self.name,
-                    language=language,
-                    timeout=timeout,
-                )
-        except TimeoutError:
-            await self.sandbox.close()
-            return Execution("", -9, timed_out=True, ended=True)
+        details = {"session": self.name, "language": language, "timeout": timeout}
+        async with self._turns[language]:
+            reply, output = await self.sandbox.request(
+                "run", code.encode(errors="replace"), **details
+            )
+        is_new = reply.pop("is_new")
         execution = Execution(decode(output), **reply)
-        now = self.sandbox.connection
-        execution.was_restarted |= self._ran_on.get(language, now) is not now
-        self._ran_on[language] = now
+        execution.was_restarted = is_new and language in self._has_state
+        (self._has_state.discard if execution.ended else self._has_state.add)(language)
         return execution
 
     async def end(self, *languages: Language) -> None:
-        if connection := self.sandbox.connection:
-            with suppress(SandboxError, TimeoutError):
-                async with asyncio.timeout(PATIENCE_SECONDS if connection.has_answered else 0):
-                    await connection.ask("end", session=self.name, languages=languages)
+        self._has_state -= set(languages)
+        if (connection := self.sandbox.connection) and connection.has_answered:
+            with suppress(SandboxError):
+                await ask(connection, "end", session=self.name, languages=languages)
 
     async def close(self) -> None:
         await self.end("python", "shell")

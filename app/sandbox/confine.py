@@ -47,6 +47,10 @@ def landlock_version() -> int:
         return 0
 
 
+def can_filter_calls() -> bool:
+    return sys.platform == "linux" and os.uname().machine in ARCHITECTURES and sys.maxsize > 2**32
+
+
 def without(path: Path, hidden: set[Path]) -> Iterator[Path]:
     """Paths that cover `path` except for what is hidden: Landlock can only grant."""
     if path in hidden:
@@ -145,7 +149,7 @@ def mount_private_shared_memory() -> None:
 
 def offer_shared_memory(rules: dict[str, Any]) -> None:
     """`multiprocessing` needs /dev/shm. It gets an empty one where namespaces are allowed."""
-    if any(path.startswith("/dev/shm") for path in rules["write"]):
+    if sys.platform != "linux" or any(path.startswith("/dev/shm") for path in rules["write"]):
         return
     if not (trial := os.fork()):  # a failure halfway cannot be undone
         try:
@@ -179,10 +183,10 @@ def confine(rules: dict[str, Any]) -> None:
         outside.bind("probe")
         outside.listen()
         try:
-            if sys.platform == "linux":
+            if "write" in rules:  # else only the network is to be cut
                 offer_shared_memory(rules)
-            limit_resources(rules.get("memory"), rules.get("processes", 1))
-            restrict_files(rules)
+                limit_resources(rules.get("memory"), rules.get("processes", 1))
+                restrict_files(rules)
             if sys.platform == "linux":
                 restrict_calls(rules["network"])
             with suppress(PermissionError), socket.socket(socket.AF_UNIX) as inside:

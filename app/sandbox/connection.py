@@ -2,9 +2,10 @@
 
 import asyncio
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
+from io import BufferedReader, RawIOBase
 from itertools import count
 from pathlib import Path
 from queue import SimpleQueue
@@ -41,6 +42,22 @@ class Channel(Protocol):
 
     def close(self) -> str:
         """End the worker and all that it started. Returns what it wrote to standard error."""
+
+
+def stream_of(chunks: Iterator[bytes]) -> IO[bytes]:
+    class Chunks(RawIOBase):
+        rest = memoryview(b"")
+
+        def readable(self) -> bool:
+            return True
+
+        def readinto(self, buffer: Any) -> int:
+            self.rest = self.rest or memoryview(next(filter(None, chunks), b""))
+            size = min(len(buffer), len(self.rest))
+            buffer[:size], self.rest = self.rest[:size], self.rest[size:]
+            return size
+
+    return BufferedReader(Chunks())
 
 
 def installer(options: dict[str, Any]) -> bytes:
@@ -112,6 +129,7 @@ class Connection:
             channel.send(installer(channel.options))
             while data := self._outbox.get():
                 channel.send(data)
+        self._over.wait(1)  # a worker that is gone may still have its reason on the way
         self._over.set()
 
     def _listen(self, channel: Channel) -> None:

@@ -15,6 +15,8 @@ from typing import Any, cast
 
 from app.config import Settings
 from app.config.settings import SECRET_NAME
+from app.events import Listener
+from app.exceptions import ConfigError
 from app.sandbox import confine, policy
 from app.sandbox.base import Sandbox
 from app.sandbox.connection import BOOTSTRAP, Channel
@@ -77,11 +79,16 @@ class Process:
 
 class Unconfined(Sandbox):
     name = "none"
-    network = True
 
     def __init__(self, workspace: Path, settings: Settings) -> None:
         super().__init__(workspace, settings.sandbox)
         self.settings = settings
+        self.network = settings.sandbox.network_enabled is not False
+        if self.name == "none" and not self.network and not confine.can_filter_calls():
+            raise ConfigError(
+                "network_enabled = false cannot be enforced here without a sandbox. "
+                "Use --sandbox docker, or remove the setting."
+            )
 
     def describe(self) -> str:
         try:
@@ -92,7 +99,8 @@ class Unconfined(Sandbox):
             shell = "Windows PowerShell 5.1, which has no && or ||"
         system = platform.system().replace("Darwin", "macOS")
         return (
-            f"Code runs on {system}; the shell is {shell}. The working folder is {self.workspace}."
+            f"Code runs on {system}; the shell is {shell}. The working folder is {self.workspace}. "
+            f"The network is {'on' if self.network else 'off'}."
         )
 
     def variables(self) -> dict[str, str]:
@@ -104,9 +112,9 @@ class Unconfined(Sandbox):
         }
 
     def command(self, scratch: str) -> list[str]:
-        return WORKER
+        return WORKER if self.network else [*CONFINE, json.dumps({"network": False}), *WORKER]
 
-    def open(self) -> Channel:
+    def open(self, notify: Listener) -> Channel:
         self.workspace.mkdir(parents=True, exist_ok=True)
         scratch = os.path.realpath(tempfile.mkdtemp(prefix="openmanus-"))
         return Process(self.command(scratch), self.variables(), scratch, self.workspace)
@@ -115,15 +123,11 @@ class Unconfined(Sandbox):
 class Confined(Unconfined):
     name = "confined"
 
-    def __init__(self, workspace: Path, settings: Settings) -> None:
-        super().__init__(workspace, settings)
-        self.network = settings.sandbox.network_enabled is not False
-
     def describe(self) -> str:
         reach = "".join(f", {path}" for path in self.config.allow)
         return (
-            f"{super().describe()} Only that folder{reach} and $TMPDIR can be written, and the "
-            f"user's other files cannot be read. The network is {'on' if self.network else 'off'}."
+            f"{super().describe()} Only the working folder{reach} and $TMPDIR can be written, and the "
+            "user's other files cannot be read."
         )
 
     def variables(self) -> dict[str, str]:
@@ -153,7 +157,7 @@ def why_not_confine() -> str | None:
         return trial.stderr.strip() or "Seatbelt failed" if trial.returncode else None
     if sys.platform != "linux":
         return "only Linux and macOS can"
-    if platform.machine() not in confine.ARCHITECTURES or sys.maxsize < 2**32:
+    if not confine.can_filter_calls():
         return f"there is no system call filter for {platform.machine()}"
     if confine.landlock_version() < confine.OLDEST_LANDLOCK:
         return "it needs Linux 6.2 or newer with Landlock enabled"

@@ -5,11 +5,15 @@ class SandboxError(ToolError):
     """One operation failed. The sandbox can still be used."""
 
 
-class SandboxFileNotFound(SandboxError, FileNotFoundError):
+class SandboxFileError(SandboxError):
+    """The worker is alive, and could not do this."""
+
+
+class SandboxFileNotFound(SandboxFileError, FileNotFoundError):
     pass
 
 
-class SandboxIsAFolder(SandboxError, IsADirectoryError):
+class SandboxIsAFolder(SandboxFileError, IsADirectoryError):
     pass
 
 

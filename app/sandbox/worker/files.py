@@ -97,16 +97,24 @@ def outline(path: str, limit: int) -> list[str]:
     return names[: limit + 1]
 
 
-def states(path: str) -> dict[str, tuple[int, int, int]]:
-    """Modification time, size and permissions of each regular file beneath `path`."""
-    found = {}
-    for folder, _, names in os.walk(path):
-        for file in (os.path.join(folder, name) for name in names):
-            with suppress(OSError):
-                status = os.lstat(file)
-                if stat.S_ISREG(status.st_mode):
-                    name = os.path.relpath(file, path).replace(os.sep, "/")
-                    found[name] = status.st_mtime_ns, status.st_size, status.st_mode & 0o777
+def state_of(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_mtime_ns, status.st_size, status.st_mode & 0o777
+
+
+def states(path: str) -> dict[str, tuple[int, ...]]:
+    """Each regular file beneath `path`. A folder that cannot be read is listed with no state."""
+    found: dict[str, tuple[int, ...]] = {}
+    folders = [""]
+    for folder in folders:
+        try:
+            with os.scandir(os.path.join(path, folder)) as entries:
+                for entry in entries:
+                    if entry.is_dir(follow_symlinks=False):
+                        folders.append(f"{folder}{entry.name}/")
+                    elif entry.is_file(follow_symlinks=False):
+                        found[folder + entry.name] = state_of(entry.stat(follow_symlinks=False))
+        except OSError:
+            found[folder[:-1] or "."] = ()
     return found
 
 

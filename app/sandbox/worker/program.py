@@ -39,10 +39,9 @@ class Program:
         with self.busy:
             if not news.empty():
                 return {}, b""  # cancelled while it waited for its turn
-            report: dict[str, Any] = {}
             if self.process and self.process.poll() is not None:
-                report["was_restarted"] = True
                 self.kill()
+            report: dict[str, Any] = {"is_new": not self.process}
             process = self.process or self._start()
             self.news = news
             Thread(target=self._send, args=(process, code), daemon=True).start()

@@ -1,0 +1,52 @@
+import os
+from contextlib import ExitStack
+
+import pytest
+
+from app.sandbox.host import why_not_confine
+from tests.rigs import docker_engine
+from tests.rigs.sandboxes import Box
+
+
+@pytest.fixture(autouse=True)
+def no_engine_but_ours(isolated, tmp_path, monkeypatch):
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/no-engine")
+    monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path / "no-docker-config"))
+
+
+@pytest.fixture(scope="session")
+def engine_address():
+    name = os.environ.get("PYTEST_XDIST_TESTRUNUID") or os.urandom(6).hex()
+    with ExitStack() as stack:
+        try:
+            yield stack.enter_context(docker_engine.engine(name))
+        except docker_engine.NoEngine as reason:
+            pytest.skip(str(reason))
+
+
+@pytest.fixture
+def engine(no_engine_but_ours, engine_address, monkeypatch):
+    import docker
+
+    monkeypatch.setenv("DOCKER_HOST", engine_address)
+    with docker.APIClient(engine_address) as api:
+        yield api
+
+
+@pytest.fixture
+def can_confine():
+    if reason := why_not_confine():
+        pytest.skip(f"this system cannot confine: {reason}")
+
+
+@pytest.fixture(params=["confined", "none", pytest.param("docker", marks=pytest.mark.slow)])
+def backend(request):
+    if needed := {"docker": "engine", "confined": "can_confine"}.get(request.param):
+        request.getfixturevalue(needed)
+    return request.param
+
+
+@pytest.fixture
+async def box(backend, workspace):
+    async with Box(backend, workspace) as box:
+        yield box
