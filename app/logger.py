@@ -3,14 +3,20 @@
 import sys
 from typing import TYPE_CHECKING
 
-from loguru import logger
+from loguru import logger as _logger
 
-from app.config import home_folder
+from app.config import default_settings, home_folder
+from app.recording.masking import Masker
 
 if TYPE_CHECKING:
-    from loguru import Logger
+    from loguru import Logger, Record
 
-__all__ = ["define_log_level", "logger"]
+
+def _mask(record: "Record") -> None:
+    record["message"] = Masker(default_settings().secrets()).text(record["message"])
+
+
+logger = _logger.patch(_mask)
 
 
 def define_log_level(
@@ -22,7 +28,6 @@ def define_log_level(
     logger.remove()
     # diagnose=False: loguru would print local variables, keys among them, into tracebacks.
     logger.add(sys.stderr, level=print_level, diagnose=False)
-    logger.add(
-        folder / f"{name or 'openmanus'}.log", level=logfile_level, encoding="utf-8", diagnose=False
-    )
+    path = folder / f"{name or 'openmanus'}.log"
+    logger.add(path, level=logfile_level, encoding="utf-8", diagnose=False)
     return logger

@@ -1,4 +1,5 @@
 import os
+import re
 
 import pytest
 
@@ -16,8 +17,9 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("OPENMANUS_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("OPENMANUS_CONFIG", str(tmp_path / "config/config.toml"))
     for name in list(os.environ):
-        if name.endswith(("_API_KEY", "_BASE_URL")) or name == "OPENMANUS_MODEL":
+        if re.fullmatch(r".*_(API_KEY|BASE_URL)|(DOCKER|DAYTONA)_.*|OPENMANUS_MODEL", name):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/no-engine")
     default_settings.cache_clear()
 
 

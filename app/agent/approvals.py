@@ -5,6 +5,7 @@ from typing import Any
 
 from app.events import ApprovalAsked
 from app.exceptions import OpenManusError
+from app.prompts import prompt
 from app.runtime import Runtime
 from app.schema import ToolCall
 from app.tool.base import BaseTool
@@ -42,4 +43,4 @@ async def refusal(runtime: Runtime, tool: BaseTool | None, call: ToolCall) -> st
     request = ApprovalAsked(call_id=call.id, name=tool.name, preview=runtime.scrub(preview))
     if await runtime.approve(request):
         return None
-    return "The user refused this call. Do not repeat it: take another way, or ask them."
+    return prompt("refused")

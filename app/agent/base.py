@@ -9,6 +9,7 @@ from typing import Any, Self
 from pydantic import ConfigDict, Field, PrivateAttr, SkipValidation
 
 from app.agent.briefing import describe_files
+from app.agent.restore import restore
 from app.agent.stuck import Progress, findings
 from app.config import Settings
 from app.events import Event, Notice, event_for
@@ -50,10 +51,12 @@ class BaseAgent(ABC, Data):
 
     def model_post_init(self, context: Any) -> None:
         self.runtime = self.runtime or Runtime(self.settings, workspace=self.workspace)
-        self.llm = self.llm or LLM(self.name.lower(), self.runtime.settings.llm)
+        settings = self.runtime.settings
+        named_by_flag = settings.options.model and not self.runtime.parent
+        self.llm = self.llm or LLM("default" if named_by_flag else self.name.lower(), settings.llm)
         self.memory.on_add = self._record
         if "max_steps" not in self.model_fields_set:
-            self.max_steps = self.runtime.settings.limits.max_steps or self.max_steps
+            self.max_steps = settings.limits.max_steps or self.max_steps
 
     @classmethod
     async def create(cls, **fields: Any) -> Self:
@@ -75,6 +78,7 @@ class BaseAgent(ABC, Data):
             self.runtime.request(request, self.name, self.llm, found) as self.result,
         ):
             await self.prepare()
+            await restore(self, request)
             self._take(request, inputs)
             await self._loop()
         return self.result.answer
@@ -138,7 +142,7 @@ class BaseAgent(ABC, Data):
         if is_news and (files := describe_files(self.runtime.workspace, inputs, self.llm.compact)):
             self.tell(files)
         if request:
-            self.memory.close_open_calls("Not run: the user sent a new message first.")
+            self.memory.close_open_calls(prompt("interrupted"))
             self.runtime.steer(request)
         self._read_inbox()
 
@@ -147,9 +151,7 @@ class BaseAgent(ABC, Data):
             self.memory.add_message(self.runtime.inbox.pop(0))
 
     def _record(self, message: Message) -> Message:
-        """Every message passes here on its way into memory."""
-        if message.content:
-            message.content = self.runtime.scrub(message.content)
+        """Every message passes here on its way into memory. Emitting it masks its secrets."""
         if message.role == "assistant" and not message.tool_calls:
             self._progress.saw_reply(message.content)
         self.runtime.emit(event_for(message))

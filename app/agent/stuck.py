@@ -11,6 +11,8 @@ COMMENTARY = re.compile(
 )
 COMMENT_LINE = re.compile(r"^[ \t]*#.*$", re.MULTILINE)
 WAITS_ON_PURPOSE = re.compile(r"sleep|wait|poll", re.IGNORECASE)
+ALWAYS_NEW = re.compile(r"\.openmanus/\S+|^\[\d+\]", re.MULTILINE)
+"""The file that a long result is saved to, and the browser's element numbers."""
 DISTINCTIVE_LENGTH = 200
 """Two lookups with the same result this long found the same thing. A short one may be "none"."""
 
@@ -33,8 +35,7 @@ class Progress:
         name, outcome = call.function.name, result.content or ""
         arguments = call.function.parsed_arguments() or {}
         essence = {k: v for k, v in arguments.items() if not COMMENTARY.fullmatch(k)} or arguments
-        # The file that a long result is saved to has a new name each time.
-        outcome = re.sub(r"\.openmanus/\S+", "", outcome)
+        outcome = ALWAYS_NEW.sub("", outcome)
         if only_reads and len(outcome) >= DISTINCTIVE_LENGTH:
             essence = {}
         action = _normalised(essence)

@@ -4,10 +4,11 @@ import asyncio
 from itertools import groupby
 from typing import Any
 
-from pydantic import Field, PrivateAttr, field_validator
+from pydantic import Field, PrivateAttr, SkipValidation, field_validator
 
 from app.agent.answers import AnswerCheck, last_words
 from app.agent.approvals import refusal
+from app.agent.base import FILLED_IN
 from app.agent.context import Context
 from app.agent.react import ReActAgent
 from app.events import ToolStarted
@@ -35,7 +36,7 @@ class ToolCallAgent(ReActAgent):
     """The type that the answer must have. The object is `result.output`."""
 
     tool_calls: list[ToolCall] = Field(default_factory=list)
-    context: Context = Field(default_factory=Context, repr=False)
+    context: SkipValidation[Context] = FILLED_IN
     _answers: AnswerCheck = PrivateAttr()
     _results: dict[str, ToolResult] = PrivateAttr(default_factory=dict)
 
@@ -46,8 +47,9 @@ class ToolCallAgent(ReActAgent):
 
     def model_post_init(self, context: Any) -> None:
         super().model_post_init(context)
-        # Copies: a collection may be a class default, and `fresh` passes both on.
-        self.available_tools, self.context = ToolCollection(*self.available_tools), Context()
+        # A copy: the collection may be a class default, or come from `fresh`.
+        self.available_tools = ToolCollection(*self.available_tools)
+        self.context = Context(self.llm, self.runtime)
         if self.output_type:
             self.available_tools.remove_tools("create_chat_completion")
             self.available_tools.add_tool(CreateChatCompletion(self.output_type))
@@ -55,6 +57,7 @@ class ToolCallAgent(ReActAgent):
 
     async def prepare(self) -> None:
         await super().prepare()
+        self.context.llm, self.context.runtime = self.llm, self.runtime
         self._answers = AnswerCheck(self.runtime.workspace)
 
     async def think(self) -> bool:
@@ -64,8 +67,8 @@ class ToolCallAgent(ReActAgent):
         if self.next_step_prompt:
             self.memory.add_message(Message.note(self.next_step_prompt))
 
-        self.context.brief(self.system_prompt, self.available_tools, self.runtime, self.llm)
-        reply = await self.context.ask(self.llm, self.memory, self.runtime, self.tool_choices)
+        self.context.brief(self.system_prompt, self.available_tools)
+        reply = await self.context.ask(self.memory, self.tool_choices)
         self.memory.add_message(reply.message)
 
         if reply.problem:
@@ -84,14 +87,19 @@ class ToolCallAgent(ReActAgent):
                 for batch in [list(calls)] if only_reads else [[call] for call in calls]:
                     if self.state == AgentState.RUNNING:
                         await self._run_together(batch)
-        except ApprovalPending:
-            raise
         except BaseException as stop:
-            waiting = isinstance(stop, NeedsInput)
-            self.memory.close_open_calls(prompt("unanswered" if waiting else "interrupted"))
+            if not self._can_be_picked_up(stop):
+                waiting = isinstance(stop, NeedsInput)
+                self.memory.close_open_calls(prompt("unanswered" if waiting else "interrupted"))
             raise
         self.memory.close_open_calls("Not run: an earlier call ended the task.")
         return "\n\n".join(message.content or "" for message in self.messages[first_result:])
+
+    def _can_be_picked_up(self, stop: BaseException) -> bool:
+        """Whether the call that was stopped should stay open, for the next `think` to run."""
+        stopped = self.memory.open_calls()[:1]
+        tool = self.available_tools.get_tool(stopped[0].function.name) if stopped else None
+        return isinstance(stop, ApprovalPending) or bool(tool and tool.resumes)
 
     async def _run_together(self, calls: list[ToolCall]) -> None:
         tasks = [asyncio.ensure_future(self.execute_tool(call)) for call in calls]
@@ -123,9 +131,7 @@ class ToolCallAgent(ReActAgent):
         if not result.error:
             await self._handle_special_tool(name=name, result=result)
         text = self.runtime.scrub(str(result)) or "(no output)"
-        return self.runtime.workspace.clip(
-            text, self.context.room(self.llm, text, self.max_observe)
-        )
+        return self.context.clip(text, self.max_observe)
 
     def _only_reads(self, call: ToolCall) -> bool:
         tool = self.available_tools.get_tool(call.function.name)

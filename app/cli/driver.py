@@ -152,7 +152,8 @@ class Terminal:
 
         self.report.pause()
         self.report.say(text, "bold")
-        self._held_back = held_back = []  # other agents go on, and must not write over the prompt
+        held_back: list[Event] = []  # other agents go on, and must not write over the prompt
+        self._held_back = held_back
         try:
             return await read_line(label)
         except EOFError:

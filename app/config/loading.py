@@ -13,22 +13,8 @@ from app.config.errors import explain_invalid, explain_syntax
 from app.config.llm import read_llm_tables
 from app.config.mcp import read_mcp_json
 from app.config.settings import PROJECT_ROOT, Options, Settings
+from app.config.text import read_config_text
 from app.exceptions import ConfigError
-
-MAX_CONFIG_BYTES = 1_000_000
-
-
-def read_config_text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_CONFIG_BYTES + 1)
-        if len(content) > MAX_CONFIG_BYTES:
-            raise ConfigError(f"{path} is over 1 MB, so it is not a config file.")
-        return content.decode("utf-8-sig")
-    except OSError as error:
-        raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise ConfigError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
 
 
 def find_config(named: Path | None = None) -> Path:

@@ -22,6 +22,7 @@ PROJECT_ROOT = Path(__file__).resolve().parents[2]
 SECRET_NAME = re.compile(
     r"(^|[_-])(api_?key|key|token|secret|password|passwd|pat|authorization)$", re.IGNORECASE
 )
+URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
 # Placeholders such as "ollama" or "YOUR_API_KEY" are ordinary words, and must not be masked.
 PLACEHOLDER = re.compile(r".{0,7}|[a-z _-]{,15}|[A-Z _-]{,15}|(?i:your.*|.*(no.key|not.needed).*)")
 
@@ -80,6 +81,7 @@ class Settings(Section):
     def secrets(self) -> list[str]:
         """Every key, token and password in the settings or the environment, longest first."""
         values = {*_secret_values(self), *_secret_values(dict(os.environ))}
+        values.update(*(server.secrets() for server in self.mcp_config.servers.values()))
         real = [value for value in values if not PLACEHOLDER.fullmatch(value)]
         return sorted(real, key=len, reverse=True)
 
@@ -88,5 +90,7 @@ def _secret_values(value: Any, name: str = "") -> Iterator[str]:
     if isinstance(value, BaseModel | dict):
         for key, inner in dict(value).items():
             yield from _secret_values(inner, str(key))
-    elif isinstance(value, str) and SECRET_NAME.search(name) and not os.path.isabs(value):
-        yield value.removeprefix("Bearer ")
+    elif isinstance(value, str):
+        yield from URL_PASSWORD.findall(value)
+        if SECRET_NAME.search(name) and not os.path.isabs(value):
+            yield value.removeprefix("Bearer ")

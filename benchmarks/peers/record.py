@@ -1,0 +1,7 @@
+def lookup(n: int) -> str:
+    """Fetch a record.
+
+    Args:
+        n: Its number.
+    """
+    return f"{n} " + "x" * 2000

@@ -1,0 +1,41 @@
+"""Installs what the tests need, and runs them. Arguments go to pytest."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+from environment import BIN, ROOT, install
+
+# The Debian package for each program. Tests that lack one are skipped, and say so.
+PROGRAMS = {
+    "chromium": "chromium",
+    "dockerd": "docker.io",
+    "debootstrap": "debootstrap",
+    "git": "git",
+    "npm": "npm",
+}
+
+
+def install_programs() -> None:
+    missing = [package for program, package in PROGRAMS.items() if not shutil.which(program)]
+    if not missing:
+        return
+    if not (shutil.which("apt-get") and os.geteuid() == 0):
+        print(f"Not installed, so some tests may be skipped: {', '.join(missing)}")
+        return
+    quiet = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
+    subprocess.run(["apt-get", "update", "-qq"], check=True)
+    apt = ["apt-get", "install", "-qq", "--yes", "--no-install-recommends"]
+    subprocess.run([*apt, *missing], env=quiet, stdout=subprocess.DEVNULL, check=True)
+
+
+install("dev")
+install_programs()
+environment = {**os.environ, "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
+environment.pop("PYTHONDONTWRITEBYTECODE", None)  # many tests start a new interpreter
+# The slow tests run alone afterwards: a real model needs every core.
+rounds = [sys.argv[1:]] if sys.argv[1:] else [["-n", "auto", "-m", "not slow"], ["-m", "slow"]]
+pytest = [str(BIN / "python"), "-m", "pytest", "-q"]
+codes = [subprocess.run([*pytest, *each], cwd=ROOT, env=environment).returncode for each in rounds]
+sys.exit(any(codes))
