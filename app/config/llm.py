@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any, Self
 
-from pydantic import ConfigDict, Field, ValidationError
+from pydantic import ConfigDict, Field, ValidationError, field_validator
 
 from app.config.providers import PROVIDERS, Provider, provider_named
 from app.config.section import Section
@@ -17,7 +17,15 @@ NO_MODEL = """No model is set. Choose one of these:
   - copy config/config.example.toml to config/config.toml, and fill in [llm]"""
 
 # A section inherits these only while it has the server, or the model, of [llm].
-OF_THE_SERVER = {"api_key", "api_type", "api_version", "headers", "extra_body", "provider"}
+OF_THE_SERVER = {
+    "base_url",
+    "api_key",
+    "api_type",
+    "api_version",
+    "headers",
+    "extra_body",
+    "provider",
+}
 OF_THE_MODEL = {"context_window", "supports_images", "input_price", "output_price", "cached_price"}
 
 
@@ -49,14 +57,36 @@ class LLMSettings(Section):
     output_price: float | None = Field(default=None, ge=0)
     cached_price: float | None = Field(default=None, ge=0)
 
+    @field_validator("provider")
+    @classmethod
+    def _known_provider(cls, name: str) -> str:
+        if name and not provider_named(name):
+            raise ValueError(f"Use one of {', '.join(PROVIDERS)}, or leave it out")
+        return provider_named(name)
+
+    @field_validator("api_type")
+    @classmethod
+    def _lower_case(cls, name: str) -> str:
+        return name.lower()
+
     @property
     def traits(self) -> Provider:
         return PROVIDERS.get(self.provider) or Provider()
 
+    @property
+    def protocol(self) -> str:
+        if self.api_type in ("chat", "responses", "anthropic"):
+            return self.api_type
+        if self.provider == "aws":
+            return "anthropic" if re.search("anthropic|claude|^arn:", self.model) else "chat"
+        is_elsewhere = self.provider == "openai" and self.base_url != self.traits.base_url
+        if is_elsewhere or (self.provider == "azure" and not self.api_version):
+            return "responses" if _provider_of(self.model) == "openai" else "chat"
+        return self.traits.protocol
+
     def resolved(self, environ: Mapping[str, str]) -> Self:
         """With provider, address and key filled in. Doing it again changes nothing."""
         found = self.model_copy()
-        found.provider = provider_named(self.provider)
         typed = provider_named(self.api_type)
         if self.base_url:
             found.base_url = _with_scheme(self.base_url)
@@ -66,10 +96,10 @@ class LLMSettings(Section):
             prefix, found.model = _split(self.model)
             found.provider = prefix or typed or _provider_of(self.model) or "openai"
         traits = found.traits
-        from_variable = _with_scheme(environ.get(traits.url_variable, "").strip())
-        if found.provider == "ollama" and re.fullmatch(r"http://[^:/]+", from_variable):
+        from_variable = environ.get(traits.url_variable, "").strip()
+        if found.provider == "ollama" and re.fullmatch(r"[^:/]+", from_variable):
             from_variable += ":11434"
-        found.base_url = found.base_url or from_variable or traits.base_url
+        found.base_url = found.base_url or _with_scheme(from_variable) or traits.base_url
         if re.fullmatch(r"(?i)|your.*|.* api key|sk-\.+", self.api_key):  # left from an example
             found.api_key = _key_for(found.base_url, environ)
         return found
@@ -136,8 +166,10 @@ def read_llm_tables(
         sections["default"] = LLMSettings.model_validate(base).resolved(environ)
     elif model := _model_with_a_key(environ):
         sections["default"] = _inherit(base, {"model": model}, environ, is_explicit=True)
-        base = base | {"model": model}
     for name, own in named.items():
+        if "model" not in base and "default" in sections:
+            default = sections["default"]
+            own = {"model": f"{default.provider}/{default.model}"} | own
         try:
             sections[name] = _inherit(base, own, environ)
         except ValidationError as error:
@@ -153,15 +185,16 @@ def read_llm_tables(
                 f"{', '.join(provider for provider in PROVIDERS if provider != 'local')}."
             )
         settings = _inherit(base, {"model": name}, environ, is_explicit=True)
-        peers = [s for s in sections.values() if origin(s.base_url) == origin(settings.base_url)]
-        settings.api_key = settings.api_key or next((s.api_key for s in peers if s.api_key), "")
+        keys = (each.api_key for each in sections.values() if _host(each) == _host(settings))
+        settings.api_key = settings.api_key or next(filter(None, keys), "")
         return settings
 
     if chosen := chosen or environ.get("OPENMANUS_MODEL"):
         sections["default"] = choose(chosen)
-    for name in {section.fallback for section in sections.values()}:
-        if name:
-            sections[name] = choose(name)
+    for name in {section.fallback for section in sections.values() if section.fallback}:
+        sections[name] = choose(name)
+        if sections[name].fallback == name:  # inherited
+            sections[name].fallback = None
     return sections
 
 
@@ -184,34 +217,40 @@ def _model_with_a_key(environ: Mapping[str, str]) -> str | None:
 def _inherit(
     base: dict[str, Any], own: dict[str, Any], environ: Mapping[str, str], is_explicit: bool = False
 ) -> LLMSettings:
-    merged = LLMSettings.model_validate(base | own)
-    parent = LLMSettings.model_validate({"model": merged.model} | base).resolved(environ)
-    wanted = _split(merged.model)[0] or (_provider_of(merged.model) if is_explicit else "")
-    # At a gateway, "anthropic/claude" is just the name of a model.
-    at_gateway = parent.provider in ("", "openrouter") and wanted not in ("local", "openrouter")
-    leaves = wanted and "model" in own and (is_explicit or not at_gateway)
-
-    def keeping(dropped: set[str], **more: str) -> LLMSettings:
-        kept = {key: value for key, value in base.items() if key not in dropped}
-        return LLMSettings.model_validate(kept | own | more).resolved(environ)
-
-    dropped: set[str] = set()
-    address: dict[str, str] = {}
+    """`is_explicit`: the model was named with --model, where `provider/` always is a provider."""
+    written = LLMSettings.model_validate(base | own)
+    parent = LLMSettings.model_validate({"model": "unset"} | base).resolved(environ)
     if "base_url" not in own:
-        if leaves and wanted != parent.provider:
-            dropped = {"base_url", *OF_THE_SERVER}
-        elif "model" in own and (leaves or not ("base_url" in base or "api_type" in own)):
-            model = _split(merged.model)[1] if leaves else merged.model
-            if leaves or _provider_of(model) in ("", parent.provider):
-                address = {"model": model, "base_url": parent.base_url, "provider": parent.provider}
-    settings = keeping(dropped, **address)
-    if origin(settings.base_url) != origin(parent.base_url):
-        dropped |= OF_THE_SERVER
-    if settings.model != parent.model:
-        dropped |= OF_THE_MODEL
-        if "api_key" in dropped:
-            dropped |= {"function_calling", "compact"}
-    return keeping(dropped, **address)
+        prefix, name = _split(written.model)
+        wanted = provider_named(own.get("provider") or own.get("api_type", "")) or prefix
+        if is_explicit or not base.keys() & {"model", "base_url", "api_type"}:
+            wanted = wanted or _provider_of(name)
+        elif parent.provider in ("", "openrouter") and wanted != "local":
+            wanted = ""  # at a gateway, "anthropic/claude" is just the name of a model
+        if "model" not in own or wanted in ("", parent.provider):
+            name = parent.model if "model" not in own else name if wanted else written.model
+            own = own | {"model": name, "base_url": parent.base_url, "provider": parent.provider}
+
+    def without(keys: set[str]) -> LLMSettings:
+        kept = {key: value for key, value in base.items() if key not in keys}
+        return LLMSettings.model_validate(kept | own).resolved(environ)
+
+    place = without(OF_THE_SERVER)
+    moved, renamed = _host(place) != _host(parent), place.model != parent.model
+    return without(
+        (OF_THE_SERVER if moved else set())
+        | (OF_THE_MODEL if renamed else set())
+        | ({"function_calling", "compact"} if moved and renamed else set())
+        | (
+            {"temperature", "max_tokens", "timeout"}
+            if moved and place.provider == "local"
+            else set()
+        )
+    )
+
+
+def _host(settings: LLMSettings) -> str:
+    return origin(settings.base_url) or settings.provider
 
 
 def _under(name: str, error: ValidationError) -> ValidationError:

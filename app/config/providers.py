@@ -27,7 +27,6 @@ PROVIDERS = {
         "gpt-6.2-sol",
         models=r"gpt-\d|o\d|chatgpt",
         protocol="responses",
-        quirks="no_max_tokens",
         price_list="openai",
         url_variable="OPENAI_BASE_URL",
     ),
@@ -90,7 +89,6 @@ PROVIDERS = {
     ),
     "azure": Provider(
         key_variables=("AZURE_OPENAI_API_KEY",),
-        quirks="no_max_tokens",
         price_list="azure",
         url_variable="AZURE_OPENAI_ENDPOINT",
     ),

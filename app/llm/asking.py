@@ -45,7 +45,7 @@ async def ask(
     else:
         reply = reply_from(completion, request.messages, tools)
     if completion.replay:
-        reply.message.provider_data = {endpoint.adapter.provider: whole_strings(completion.replay)}
+        reply.message.provider_data = {completion.provider: whole_strings(completion.replay)}
     if completion.is_cut_off:
         reply.problem = prompt("cut_off")
     reply.usage = _usage(completion, endpoint, request, reply)

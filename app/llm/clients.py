@@ -1,6 +1,7 @@
 """The official SDK's client for each kind of server. They sign and route; we do the retrying."""
 
 import ipaddress
+import os
 import re
 from importlib.util import find_spec
 from typing import Any
@@ -10,6 +11,8 @@ from urllib.request import getproxies, proxy_bypass
 import httpx2
 
 from app.config import LLMSettings
+from app.config.llm import origin
+from app.config.providers import PROVIDERS
 from app.exceptions import ConfigError, MissingExtra
 
 
@@ -50,15 +53,23 @@ def open_client(settings: LLMSettings, protocol: str) -> Any:
         "default_headers": settings.headers,
     }
     if settings.provider == "aws":
-        return _bedrock_client(settings, protocol, common)
+        try:
+            return _bedrock_client(settings, protocol, common)
+        except MissingExtra:
+            raise
+        except Exception as error:  # each SDK and botocore have their own kinds
+            raise ConfigError(f"Amazon Bedrock is not set up: {error}") from None
     url, key = settings.base_url, settings.api_key or "no-key"
     if protocol == "anthropic":
-        from anthropic import AsyncAnthropic
+        from anthropic import AsyncAnthropic, omit
 
+        common["default_headers"] = _headers(settings, "anthropic", omit, {"X-Api-Key": key})
         return AsyncAnthropic(base_url=url.removesuffix("/v1"), api_key=key, **common)
 
-    from openai import AsyncAzureOpenAI, AsyncOpenAI
+    from openai import AsyncAzureOpenAI, AsyncOpenAI, omit
 
+    bearer = {} if settings.provider == "azure" else {"Authorization": f"Bearer {key}"}
+    common["default_headers"] = _headers(settings, "openai", omit, bearer)
     if settings.provider == "azure":
         endpoint = url.partition("/openai")[0]
         if settings.api_version and not url.endswith("/v1"):
@@ -76,6 +87,26 @@ def open_client(settings: LLMSettings, protocol: str) -> Any:
     return AsyncOpenAI(base_url=url, api_key=key, **common)
 
 
+def _headers(settings: LLMSettings, sdk: str, omit: object, key: dict[str, str]) -> dict[str, Any]:
+    """The SDKs add headers from the environment, which are meant for their own provider only."""
+    home = os.environ.get(PROVIDERS[sdk].url_variable) or PROVIDERS[sdk].base_url
+    if origin(home) == origin(settings.base_url):
+        return settings.headers
+    own = key | settings.headers
+    lines = os.environ.get(f"{sdk.upper()}_CUSTOM_HEADERS", "").splitlines()
+    names = {
+        "OpenAI-Organization",
+        "OpenAI-Project",
+        *(line.split(":")[0].strip() for line in lines),
+    }
+    values = {name.lower(): value for name, value in own.items()}
+    return {name: values.get(name.lower(), omit) for name in names if name} | own
+
+
+async def _pass_on(request: Any, call_next: Any) -> Any:
+    return await call_next(request)
+
+
 def _bedrock_client(settings: LLMSettings, protocol: str, common: dict[str, Any]) -> Any:
     if not find_spec("botocore"):
         raise MissingExtra("Amazon Bedrock", "bedrock")
@@ -86,6 +117,8 @@ def _bedrock_client(settings: LLMSettings, protocol: str, common: dict[str, Any]
     if protocol == "anthropic":
         from anthropic import AsyncAnthropicBedrock
 
+        # With any middleware, the SDK turns Amazon's binary frames into server-sent events.
+        common["middleware"] = [_pass_on]
         return AsyncAnthropicBedrock(aws_region=region, base_url=url, **(common | key))
 
     from openai import AsyncOpenAI

@@ -29,6 +29,7 @@ class Completion:
     calls: list[PartialCall] = field(default_factory=list)
     replay: dict[str, Any] = field(default_factory=dict)
     """What the provider wants back with this turn."""
+    provider: str = ""
     is_finished: bool = False
     is_cut_off: bool = False
     is_blocked: bool = False
@@ -50,16 +51,14 @@ class Completion:
     def add_text(self, text: str) -> None:
         self.text += text
         if text and self.on_text:
-            self._show(self.on_text)
+            self._show(text, self.on_text)
 
-    def _show(self, on_text: Callable[[str], None]) -> None:
+    def _show(self, latest: str, on_text: Callable[[str], None]) -> None:
         """Pass on new text, but not a leading think block."""
-        if not self._shown:
-            if "<think>".startswith(self.text[:99].lstrip()[:7]):
-                end = self.text.find("</think>", -2000)
-                if end < 0:
-                    return
-                self._shown = end + len("</think>")
+        if not self._shown and "<think>".startswith(self.text[:99].lstrip()[:7]):
+            if (end := self.text.find("</think>", -len(latest) - 8)) < 0:
+                return
+            self._shown = end + len("</think>")
         if new := self.text[self._shown :]:
             self._shown = len(self.text)
             on_text(whole_characters(new))

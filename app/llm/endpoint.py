@@ -1,7 +1,6 @@
 """One model at one address: the connection to it, and all that we have learned about it."""
 
 import asyncio
-import re
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -45,7 +44,7 @@ class Endpoint:
         self._clients: dict[str, Any] = {}
         self._loop: asyncio.AbstractEventLoop | None = None
         self._version = 0
-        self._use(_protocol_for(settings))
+        self._use(settings.protocol)
         if settings.function_calling is False:
             self.learn("no_tools")
         if settings.supports_images is False:
@@ -98,7 +97,7 @@ class Endpoint:
         if self.settings.provider == "local":
             await self._start_built_in()
         elif (
-            self.settings.provider == "ollama"
+            self.settings.protocol == "ollama"
             and not self.has_answered
             and not await self._meet_ollama()
         ):
@@ -173,6 +172,8 @@ class Endpoint:
                 self._version += 1
                 raise Adapted from None
             raise
+        if completion.server == "ollama" and not self.has_answered:
+            await self._switch_to_ollama()
         self.has_answered, self.server = True, completion.server or self.server
         self._took_tools = self._took_tools or bool(request.tools)
 
@@ -196,15 +197,10 @@ class Endpoint:
         return min(wanted, max(self.window - self.size(request) * 3 // 2, self.window // 8))
 
     def _check_whole_prompt_was_read(self, request: Request, completion: Completion) -> None:
-        if self.adapter.name != "chat":
-            return
-        if completion.server == "ollama" and "no_native_ollama" not in self.quirks:
-            raise Fault("truncated", "This is Ollama, whose /v1 silently shortens long requests.")
         read = completion.input_tokens
-        may_be_cut = window.fills_a_window(read) or (
-            read and "ollama" in (completion.server, self.settings.provider)
-        )
-        if may_be_cut and (size := self.size(request)) > max(read * 1.6, 3000):
+        is_ollama = "ollama" in (completion.server, self.settings.provider)
+        may_be_cut = window.fills_a_window(read) or (is_ollama and read > 1000)
+        if may_be_cut and self.adapter.name == "chat" and (size := self.size(request)) > read * 1.6:
             raise Fault("truncated", f"The server read only {read} of about {size} tokens.")
 
     async def _adapt(self, fault: Fault, request: Request, fields: dict[str, Any]) -> bool:
@@ -218,7 +214,7 @@ class Endpoint:
         facts = {
             self.adapter.name: True,
             "guessed_responses": self.adapter.name == "responses"
-            and self.settings.api_type != "responses",
+            and not (self.has_answered or self.settings.api_type == "responses"),
             "untried_tools": request.tools and not self._took_tools,
             "images": any(message.base64_image for message in request.messages),
             "replies": any(message.role == "assistant" for message in request.messages),
@@ -242,27 +238,15 @@ class Endpoint:
         return bool(stated) and smaller < (request.max_tokens or 0) and size + smaller < self.window
 
     async def _switch_to_ollama(self) -> bool:
-        if "no_native_ollama" in self.quirks or self.adapter.name == "ollama":
+        """Ollama was set up as a plain chat completions server, where it cuts long requests."""
+        is_free = self.adapter.name == "chat" and self.settings.api_type != "chat"
+        if not (is_free and await self._meet_ollama()):
             return False
-        self.quirks |= {"no_native_ollama"}
-        if await self._meet_ollama():
-            emit(Notice(text=f"Using Ollama's own API, with a window of {self.window} tokens."))
+        emit(Notice(text=f"Using Ollama's own API, with a window of {self.window} tokens."))
         return True
 
     def _say(self, effect: str, fault: Fault) -> bool:
-        text = f"{self.settings.model} refused a request ({excerpt(fault.text, 160)}). From now on, this run {effect}."
+        refusal = f"{self.settings.model} refused a request ({excerpt(fault.text, 160)})."
+        text = f"{refusal} From now on, this run {effect}."
         emit(Notice(text=advice.without_secrets(text, self.settings)))
         return True
-
-
-def _protocol_for(settings: LLMSettings) -> str:
-    if settings.api_type in ("chat", "responses", "anthropic"):
-        return settings.api_type
-    if settings.provider == "aws":
-        return "anthropic" if re.search("anthropic|claude|^arn:", settings.model) else "chat"
-    is_openai_model = re.match(r"gpt-\d|o\d", settings.model)
-    if settings.provider == "azure":
-        return "responses" if is_openai_model and not settings.api_version else "chat"
-    if settings.provider == "openai" and settings.base_url != settings.traits.base_url:
-        return "responses" if is_openai_model else "chat"
-    return settings.traits.protocol

@@ -8,6 +8,8 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
+from app.llm.arguments import whole_characters
+
 Kind = Literal[
     "transient",
     "unreachable",
@@ -29,7 +31,9 @@ WORDINGS: list[tuple[Kind, str]] = [
         r"|usage.limit.exceeded|exceeded_current_quota|billing.hard.limit|PerDay|余额不足|欠费",
     ),
     ("overflow", r"request too large for .* tokens per min"),
-    ("transient", r"rate.?limit|throttl|overloaded|slow.down|too many requests"),
+    ("transient", r"rate.?limit|throttl|overloaded|slow.down|too many requests|RESOURCE_EXHAUSTED"),
+    ("transient", r"tool_use_failed|pars(e|ing) tool call"),  # the next sample may be well formed
+    ("quota", r"exceeded your current quota|quota.{0,12}(exhausted|used up)|out of credit"),
     (
         "overflow",
         r"context.(length|window|size|limit)|(prompt|input) is too long|range of input length"
@@ -39,9 +43,9 @@ WORDINGS: list[tuple[Kind, str]] = [
     ("truncated", r"no user (query|message|turn)"),
     (
         "moderation",
-        r"content.(filter|policy|management|moderation)|content exists risk|data.?inspection"
-        r"|inappropriate content|moderation|flagged|high risk|prohibited.content|sensitive content"
-        r"|敏感",
+        r"content.(filter|policy|management|moderation)|content exists risk"
+        r"|data.?inspection|inappropriate content|moderation|flagged|high risk"
+        r"|(prohibited|sensitive).content|敏感",
     ),
     ("key", r"(invalid|incorrect|missing|valid).{0,12}api.?key|api.?key (is )?(not valid|invalid)"),
     (
@@ -51,9 +55,12 @@ WORDINGS: list[tuple[Kind, str]] = [
     ),
 ]
 STATUSES: dict[int, Kind] = {
-    **dict.fromkeys((200, 408, 409, 425, 429, 499), "transient"),
+    **dict.fromkeys((408, 409, 425, 429, 499), "transient"),
     **dict.fromkeys((301, 302, 303, 307, 308, 404, 405, 501), "address"),
-    401: "key", 403: "key", 402: "quota", 413: "overflow",
+    401: "key",
+    403: "key",
+    402: "quota",
+    413: "overflow",
 }
 SERVER_TROUBLE = re.compile(
     r"server.?error|internal|api_error|upstream|unavailable|time.?out|timed out|try again|retry"
@@ -62,7 +69,7 @@ SERVER_TROUBLE = re.compile(
 )
 WINDOW = re.compile(
     r"(?:n_ctx|maximum (?:context|prompt|model) length|context (?:length|window|size)|max_model_len"
-    r"|tokens allowed|token limit|limit of|should be \[1,|\d >|per min \(TPM\): limit)"
+    r"|tokens allowed|token limit|limit of|should be \[1,|(?:\d|tokens) >|per min \(TPM\): limit)"
     r"[^\d.]{0,16}(\d[\d,]{2,}\d)",
     re.IGNORECASE,
 )
@@ -93,11 +100,12 @@ def excerpt(text: str, length: int = 400) -> str:
     return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text[:length]).strip()
 
 
-def classify(status: int, body: Any, headers: Mapping[str, str] | None = None) -> Fault:
-    """`body` is text or parsed JSON. An error inside a reply has the status 200."""
-    if isinstance(body, str):
-        with suppress(ValueError, RecursionError):
-            body = json.loads(body)
+def classify(
+    status: int, body: Any, headers: Mapping[str, str] | None = None, otherwise: Kind = "transient"
+) -> Fault:
+    """`body` is text or JSON. `otherwise` is for an error inside a 200 that gives no clue."""
+    with suppress(ValueError, RecursionError):
+        body = json.loads(body if isinstance(body, str) else json.dumps(body), object_hook=_no_echo)
     error = body[0] if isinstance(body, list) and body else body
     error = (error.get("error") or error) if isinstance(error, dict) else error
     fields = error if isinstance(error, dict) else {"message": error}
@@ -105,17 +113,23 @@ def classify(status: int, body: Any, headers: Mapping[str, str] | None = None) -
     codes = {key: value for key, value in fields.items() if key != "message"}
     detail = f"{text} {json.dumps(codes, ensure_ascii=False)[:4000]}"
 
-    code = fields.get("code")
-    effective = code if status == 200 and isinstance(code, int) and 400 <= code < 600 else status
-    by_status = STATUSES.get(effective, "transient" if effective >= 500 else "refused")
-    if effective == 200 and not SERVER_TROUBLE.search(detail):
-        by_status = "refused"
-    kind = next((k for k, wording in WORDINGS if re.search(wording, detail, re.I)), by_status)
-    if effective == 429 and kind not in ("quota", "overflow"):
+    code = str(fields.get("code"))
+    meant = int(code) if status == 200 and re.fullmatch(r"[45]\d\d", code) else status
+    kind = STATUSES.get(meant, "transient" if meant >= 500 else "refused")
+    if meant == 200 and "invalid_" not in detail:
+        kind = "transient" if SERVER_TROUBLE.search(detail) else otherwise
+    if not text.startswith("<"):  # a web page may say anything
+        kind = next((k for k, wording in WORDINGS if re.search(wording, detail, re.I)), kind)
+    if meant == 429 and kind not in ("quota", "overflow"):
         kind = "transient"
     if location := (headers or {}).get("location"):
         text = f"Moved to {location}"
-    return Fault(kind, text, status, detail, _wait(headers or {}, detail))
+    return Fault(kind, whole_characters(text), status, detail, _wait(headers or {}, detail))
+
+
+def _no_echo(fields: dict[str, Any]) -> dict[str, Any]:
+    """Some errors quote the request or the reply, whose words say nothing about the fault."""
+    return {k: v for k, v in fields.items() if k not in ("input", "output", "failed_generation")}
 
 
 def _wait(headers: Mapping[str, str], detail: str) -> float | None:

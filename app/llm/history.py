@@ -1,6 +1,5 @@
 """Puts any history into the one shape that every provider accepts."""
 
-import json
 import re
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -137,22 +136,22 @@ def _valid(call: ToolCall) -> ToolCall:
     """Our own calls are valid already. Those that a program put into the history may not be."""
     arguments = call.function.arguments
     if not arguments or call.function.parsed_arguments() is None:
-        arguments = json.dumps({})
+        arguments = "{}"
     function = Function(name=plain_name(call.function.name), arguments=arguments)
     return ToolCall(id=plain_name(call.id), function=function)
 
 
 class GroupCache(Generic[Value]):
-    """Remembers what `make` gives for a group of messages, for as long as they all exist."""
+    """Remembers what `make` gives for a group of messages, while they exist and stay the same."""
 
     def __init__(self, make: Callable[[Sequence[Message]], Value]) -> None:
         self._make = make
-        self._entries: dict[tuple[int, ...], tuple[Value, object]] = {}
+        self._entries: dict[tuple[int, ...], tuple[Value, list[dict[str, Any]], object]] = {}
 
     def __call__(self, group: Sequence[Message]) -> Value:
-        key = tuple(map(id, group))
-        if (entry := self._entries.get(key)) is None:
-            entries = self._entries
+        entries, key = self._entries, tuple(map(id, group))
+        fields = [each.__dict__ for each in group]
+        if (entry := entries.get(key)) is None or entry[1] != fields:
             watchers = [weakref.ref(each, lambda _: entries.pop(key, None)) for each in group]
-            entry = entries[key] = (self._make(group), watchers)
+            entry = entries[key] = (self._make(group), list(map(dict, fields)), watchers)
         return entry[0]

@@ -41,6 +41,8 @@ class LLM(Shared):
             raise ConfigError(NO_MODEL)
         self._endpoints: dict[str, Endpoint] = {}
         self._first = self._current = self._endpoint(name)
+        if (fallback := self.settings.fallback) in self._sections:
+            self._endpoint(fallback or "")  # its faults should show now, not when it is needed
         self.total_input_tokens = self.total_completion_tokens = 0
 
     def _endpoint(self, name: str) -> Endpoint:
@@ -129,7 +131,7 @@ class LLM(Shared):
         temperature: float | None = None,
     ) -> str:
         """The reply's text. Whatever `stream` says, it is streamed if the server can."""
-        return (await self.ask_tool(messages, system_msgs, temperature=temperature)).content or ""
+        return _text_of(await self.ask_tool(messages, system_msgs, temperature=temperature))
 
     async def ask_with_images(
         self,
@@ -140,9 +142,12 @@ class LLM(Shared):
         temperature: float | None = None,
     ) -> str:
         """Each image is a URL, a data URL or base64 text."""
-        return await self.ask(
-            [*messages, *map(image_message, images)], system_msgs, stream, temperature
-        )
+        messages = [*messages, *map(image_message, images)]
+        if self._current.sees_images or "vision" not in self._sections:
+            return await self.ask(messages, system_msgs, stream, temperature)
+        system, history = split_system(as_messages([*(system_msgs or ()), *messages]))
+        request = Request(system, history, temperature=temperature)
+        return _text_of(await self._ask(self._endpoint("vision"), request))
 
     async def ask_tool(
         self,
@@ -155,7 +160,7 @@ class LLM(Shared):
         on_text: Callable[[str], None] | None = None,
         **fields: Any,
     ) -> Reply:
-        """`timeout` is the longest silence, in seconds. `fields` go into the request as they are."""
+        """`timeout` is the longest silence in seconds. `fields` are added to the request."""
         system, history = split_system(as_messages([*(system_msgs or ()), *messages]))
         request = Request(system, history, tools or (), tool_choice, temperature, timeout, fields)
         limit = self._first.settings.max_input_tokens
@@ -188,7 +193,7 @@ class LLM(Shared):
             if "vision" in self._sections and self._endpoints.get("vision") is not endpoint:
                 for image in [each.base64_image for each in messages if each.base64_image]:
                     if hash(image) not in endpoint.captions:
-                        endpoint.captions[hash(image)] = await self._caption(image, request)
+                        endpoint.captions[hash(image)] = await self._caption(image)
 
         if not endpoint.is_prepared:
             await endpoint.prepare()
@@ -196,21 +201,19 @@ class LLM(Shared):
         self.update_token_count(reply.usage.input_tokens, reply.usage.output_tokens)
         return reply
 
-    async def _caption(self, image: str, request: Request) -> str | None:
-        question = Message.user_message(prompt("describe_image"), image)
+    async def _caption(self, image: str) -> str | None:
+        request = Request("", [Message.user_message(prompt("describe_image"), image)])
         try:
             eyes = self._endpoint("vision")
-            reply = (
-                await self._ask(eyes, Request("", [question], timeout=request.timeout))
-                if eyes.sees_images
-                else None
-            )
+            reply = await self._ask(eyes, request) if eyes.sees_images else None
         except (ModelError, ConfigError) as error:
-            emit(
-                Notice(
-                    text=f"[llm.vision] could not describe an image. {error.message}",
-                    level="warning",
-                )
-            )
+            text = f"[llm.vision] could not describe an image. {error.message}"
+            emit(Notice(text=text, level="warning"))
             return None
         return reply.content if reply and eyes.sees_images else None
+
+
+def _text_of(reply: Reply) -> str:
+    if reply.problem == prompt("cut_off"):
+        emit(Notice(text="The model's reply was cut off at its output limit.", level="warning"))
+    return reply.content or ""

@@ -27,11 +27,8 @@ def cost_of(completion: Completion, settings: LLMSettings) -> float | None:
         return completion.cost
     if settings.traits.is_local:
         return None if settings.model.endswith("cloud") else 0.0
-    is_hosted = (
-        (settings.traits.price_list
-        and settings.base_url.startswith("https"))
-        or settings.provider == "aws"
-    )
+    at_the_seller = settings.provider == "aws" or settings.base_url.startswith("https")
+    is_hosted = settings.traits.price_list and at_the_seller
     if not (is_hosted or SOLD_BY_NAME.match(settings.model)):
         return None
 

@@ -13,7 +13,7 @@ OPTIONAL_FIELDS = (
     *("tool_choice", "cache_control", "include", "store", "stop", "seed", "grammar", "stream"),
 )
 UNSUPPORTED = re.compile(
-    r"(not|n't|un).?support|requires|missing data|must alternate", re.IGNORECASE
+    r"(not|n't|un|that).?support|requires|missing data|must alternate", re.IGNORECASE
 )
 
 # The quirk, what the request must have held, what the error says, and what the user is told.
@@ -47,8 +47,10 @@ RULES = [
     ),
     ("no_images", "images", r"image|vision|multi.?modal", "sends no images"),
 ]
-NO_TOOLS = re.compile(r"\btools?\b|\btool.(call|use|choice)|function.?call|\bfunctions\b", re.I)
-ABOUT_ONE_TOOL = re.compile(r"_id\b|\bids?\b|schema|tools\W{1,2}\d|too (many|long)|parse", re.I)
+NO_TOOLS = re.compile(
+    r"\btools?\b|\btool.(call|use|choice)|function.?call|\bfunctions\b|工具|函数调用", re.I
+)
+ABOUT_ONE_TOOL = re.compile(r"_id\b|\bids?\b|schema|tools\W{1,2}\d|too (many|long)|\bparse\b", re.I)
 
 
 def adaptation(
@@ -61,13 +63,9 @@ def adaptation(
     """
     if fault.kind == "address" and "guessed_responses" in sent:
         return "use_chat", "uses chat completions"
-    # llama.cpp and Ollama refuse with a 500, and OpenRouter with a 404.
-    is_odd_refusal = fault.status in (500, 501) and UNSUPPORTED.search(fault.detail)
-    if not (
-        fault.kind == "refused"
-        or is_odd_refusal
-        or (fault.status == 404 and "support" in fault.text)
-    ):
+    # llama.cpp and Ollama refuse with a 500, OpenRouter with a 404, and some gateways with a 200.
+    is_odd_refusal = fault.status in (200, 404, 500, 501) and UNSUPPORTED.search(fault.detail)
+    if not (fault.kind == "refused" or is_odd_refusal):
         return None
     options = [
         (quirk, effect)
@@ -75,8 +73,7 @@ def adaptation(
         if needs in sent and re.search(wording, fault.detail, re.IGNORECASE)
     ]
     for name in OPTIONAL_FIELDS:
-        pattern = r"\bstream(ing)?\b" if name == "stream" else rf"\b{name.replace('_', '.')}\b"
-        if name in sent and re.search(pattern, fault.detail, re.IGNORECASE):
+        if name in sent and _names(fault.detail, name):
             options.append((f"no_{name}", f"leaves out {name}"))
     if (
         "untried_tools" in sent
@@ -87,6 +84,15 @@ def adaptation(
     if "images" in sent and fault.status in (400, 415, 422):  # few errors say that it was the image
         options.append(("no_images", "sends no images"))
     return next((option for option in options if option[0] not in known), None)
+
+
+def _names(text: str, field: str) -> bool:
+    pattern = rf"\b{field.replace('_', '.')}(ing)?\b"
+    if field in ("include", "store", "stop"):  # everyday words
+        pattern = (
+            rf"[\"'`]{field}\b|\b{field}(:| is | seq)|(parameter|argument|field|:)\W+{field}\b"
+        )
+    return bool(re.search(pattern, text, re.IGNORECASE))
 
 
 def output_limit(fault: Fault, asked: int) -> int | None:

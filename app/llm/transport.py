@@ -4,20 +4,15 @@ from __future__ import annotations
 
 import asyncio
 import json
-from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import TYPE_CHECKING, Any
 
 from app.llm.completion import Completion
-from app.llm.faults import Fault, classify, excerpt
+from app.llm.faults import Fault, Kind, classify, excerpt
 from app.llm.protocols import Adapter
 
 if TYPE_CHECKING:  # it is slow to import, and the prompt must not wait for it
     import httpx2
-
-# Both SDKs take this to mean: hand over the response before its body is read.
-UNREAD = {"X-Stainless-Raw-Response": "stream", "Content-Type": "application/json"}
-END = {"type": "done"}
 
 
 async def complete(
@@ -26,7 +21,6 @@ async def complete(
     """`silence` is the longest wait for the next event. A server's keep-alive comments are none."""
     import httpx2
 
-    now = asyncio.get_running_loop().time
     try:
         async with asyncio.timeout(silence) as deadline:
             # Bedrock's client moves the model's name from the body to the address.
@@ -34,26 +28,11 @@ async def complete(
             response = await client.post(
                 adapter.path,
                 cast_to=httpx2.Response,
-                options={"headers": UNREAD},
+                stream=True,
                 **({"body": json.loads(body)} if needs_dict else {"content": body}),
             )
-            async with aclosing(response), aclosing(_events(response)) as events:
-                async for event in events:
-                    if event is END:
-                        completion.finish(None)
-                        deadline.reschedule(now() + 1)  # reading to the end saves the connection
-                        continue
-                    if event.get("error") or "error" in (event.get("type"), event.get("object")):
-                        raise classify(200, event)
-                    adapter.read(event, completion)
-                    if (deadline.when() or 0) < now() + silence * 0.99:
-                        deadline.reschedule(now() + silence)
-            if not (
-                completion.is_finished
-                or "stream" in _content_type(response)
-                or "ndjson" in _content_type(response)
-            ):
-                raise _not_a_reply(response)
+            async with aclosing(response):
+                await _read(response, adapter, completion, deadline, silence)
     except Fault:
         raise
     except Exception as error:
@@ -61,6 +40,54 @@ async def complete(
             raise _as_fault(error, silence) from error
     if not completion.is_finished:
         raise Fault("transient", "The reply was cut short.")
+
+
+async def _read(
+    response: httpx2.Response,
+    adapter: Adapter,
+    completion: Completion,
+    deadline: asyncio.Timeout,
+    silence: float,
+) -> None:
+    import httpx2
+
+    def allow(seconds: float) -> None:
+        when = asyncio.get_running_loop().time() + seconds
+        if abs(when - (deadline.when() or 0)) > seconds / 100:  # moving a timer is not free
+            deadline.reschedule(when)
+
+    def take(event: dict[str, Any], otherwise: Kind = "transient") -> None:
+        if event.get("error") or "error" in (event.get("type"), event.get("object")):
+            raise classify(200, event, response.headers, otherwise)
+        adapter.read(event, completion)
+        allow(silence)
+
+    kind = response.headers.get("content-type", "no content type").lower()
+    if "text/event-stream" in kind:
+        async for event in httpx2.EventSource(response, max_event_size=None):
+            if event.data.strip() == "[DONE]":
+                completion.is_finished |= bool(completion.text or completion.calls)
+                allow(1)  # reading on to the end lets the connection be used again
+            elif event.data.strip():
+                take(json.loads(event.data))
+    elif "ndjson" in kind:
+        pending = b""  # not aiter_lines, which also splits at characters that JSON leaves raw
+        async for chunk in response.aiter_bytes():
+            *lines, pending = (pending + chunk).split(b"\n")
+            for line in filter(bytes.strip, lines):
+                take(json.loads(line))
+    elif content := (await response.aread()).strip():
+        wrong = Fault(
+            "address", f"Not a model's reply ({kind}): {excerpt(response.text, 200)}", 200
+        )
+        try:
+            if content.startswith(b"{"):
+                take(response.json(), "address")
+        except Fault as fault:
+            fault.text = wrong.text if fault.kind == "address" else fault.text
+            raise
+        if not completion.is_finished:
+            raise wrong
 
 
 async def fetch(client: Any, path: str, body: dict[str, Any] | None = None) -> dict[str, Any]:
@@ -74,34 +101,6 @@ async def fetch(client: Any, path: str, body: dict[str, Any] | None = None) -> d
             return dict((await client.get(path, cast_to=httpx2.Response)).json())
     except Exception:
         return {}
-
-
-def _content_type(response: httpx2.Response) -> str:
-    return str(response.headers.get("content-type", "")).lower()
-
-
-async def _events(response: httpx2.Response) -> AsyncGenerator[dict[str, Any]]:
-    import httpx2
-
-    if "event-stream" in _content_type(response):
-        async for event in httpx2.EventSource(response, max_event_size=None):
-            if event.data.strip():
-                yield END if event.data.strip() == "[DONE]" else json.loads(event.data)
-    elif "ndjson" in _content_type(response):
-        pending = b""
-        async for chunk in response.aiter_bytes():
-            *lines, pending = (pending + chunk).split(b"\n")
-            for line in filter(bytes.strip, lines):
-                yield json.loads(line)
-    elif (await response.aread()).lstrip().startswith(b"{"):
-        yield response.json()
-
-
-def _not_a_reply(response: httpx2.Response) -> Fault:
-    if not response.content.strip():
-        return Fault("transient", "The reply was empty.", 200)
-    kind = _content_type(response) or "no content type"
-    return Fault("address", f"Not a model's reply ({kind}): {excerpt(response.text, 200)}", 200)
 
 
 def _as_fault(error: Exception, silence: float) -> Fault:

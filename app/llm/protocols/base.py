@@ -82,6 +82,7 @@ class Adapter(ABC):
         return {k: v for k, v in fields.items() if v is not None and f"no_{k}" not in self.quirks}
 
     def body(self, fields: Json, request: Request, completion: Completion) -> bytes:
+        completion.provider = self.provider
         both = {
             k: fields[k] | v for k, v in request.overrides.items() if _is_table(fields.get(k), v)
         }

@@ -135,15 +135,11 @@ def _add_fragment(calls: list[PartialCall], fragment: Json) -> int:
     same_id = [i for i in candidates if call_id and calls[i].id == call_id]
     position = (same_id or candidates or [-1])[-1]
     call = calls[position] if candidates else None
-    if call and name and call.name:
-        other_id = call_id and call.id and call_id != call.id
-        again = call.is_whole and (name != call.name or text.lstrip().startswith("{"))
-        if (other_id and (call.is_whole or not text or text.startswith("{"))) or (
-            again and (name != call.name or call.arguments.strip() != "{}")
-        ):
-            call = None
-    if call is None:
-        position, call = len(calls), PartialCall(index=index)
+    if call is None or _starts_another(call, call_id, name, text):
+        position, call = (
+            len(calls),
+            PartialCall(name=name or (call.name if call else ""), index=index),
+        )
         calls.append(call)
     call.id, call.name = call.id or call_id or "", call.name or name
     if text.strip() and call.arguments.strip() == "{}":  # that was a placeholder
@@ -151,3 +147,12 @@ def _add_fragment(calls: list[PartialCall], fragment: Json) -> int:
     if not (text == "{}" and call.is_whole):
         call.arguments += text
     return position
+
+
+def _starts_another(call: PartialCall, call_id: str | None, name: str, text: str) -> bool:
+    opens = text.lstrip().startswith("{")
+    if name and call.name and name != call.name:
+        return True
+    if name and call_id and call.id and call_id != call.id:
+        return opens or not text
+    return opens and call.arguments.strip() != "{}" and call.is_whole
