@@ -11,7 +11,6 @@ from app.exceptions import ConfigError
 from app.llm import LLM
 from app.runtime import Runtime
 from app.tool.base import BaseTool
-from app.tool.tool_collection import ToolCollection
 
 # Each is imported when it is first named. A key is the agent's own `name`, but for case and "_".
 AGENTS = {
@@ -66,18 +65,21 @@ def create_agent(name: str, runtime: Runtime) -> BaseAgent:
 
 
 def _from_config(name: str, table: AgentSettings, runtime: Runtime) -> BaseAgent:
-    models = runtime.settings.llm
-    if table.model and table.model not in models:
+    settings = runtime.settings
+    if name == "flow":  # a journal records a flow under this name
+        raise ConfigError("[agents.flow] needs another name: this one stands for the flow.")
+    if table.model and table.model not in settings.llm:
         raise ConfigError(
             f"[agents.{name}] names the model {table.model!r}, "
             f"but config.toml has no [llm.{table.model}] table."
         )
-    agent = ToolCallAgent(
+    kind = resolve_name("app.agent.mcp:MCPHost") if "mcp" in table.tools else ToolCallAgent
+    agent: ToolCallAgent = kind(
         name=name,
         description=table.description,
         system_prompt=table.prompt,
-        available_tools=ToolCollection(*(_tool(t, name) for t in [*table.tools, "terminate"])),
-        llm=LLM(table.model or name.lower(), models),
+        available_tools=[_tool(t, name) for t in [*table.tools, "terminate"] if t != "mcp"],
+        llm=LLM(table.model, settings.llm) if table.model and not settings.options.model else None,
         runtime=runtime,
     )
     enable_delegation(agent)
@@ -87,7 +89,7 @@ def _from_config(name: str, table: AgentSettings, runtime: Runtime) -> BaseAgent
 def _tool(name: str, agent: str) -> BaseTool:
     if name not in TOOLS:
         raise ConfigError(
-            f"[agents.{agent}] names the tool {name!r}. The tools are: {', '.join(TOOLS)}."
+            f"[agents.{agent}] names the tool {name!r}. The tools are: {', '.join(TOOLS)}, mcp."
         )
     tool: BaseTool = resolve_name(TOOLS[name])()
     return tool

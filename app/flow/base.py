@@ -47,9 +47,10 @@ class BaseFlow(ABC, Data):
             raise ConfigError(f"The primary agent {key!r} is not one of: {', '.join(agents)}.")
         super().__init__(**fields | {"agents": agents})
         self.runtime = self.runtime or self.primary_agent.runtime
-        models = self.runtime.settings.llm
-        if not self.llm:
-            self.llm = LLM("planner", models) if "planner" in models else self.primary_agent.llm
+        settings = self.runtime.settings
+        if not self.llm and "planner" in settings.llm and not settings.options.model:
+            self.llm = LLM("planner", settings.llm)
+        self.llm = self.llm or self.primary_agent.llm
 
     @property
     def primary_agent(self) -> BaseAgent:
@@ -98,8 +99,10 @@ class BaseFlow(ABC, Data):
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:
-            for held in (self.runtime, self.llm, *self.agents.values()):
-                await stack.enter_async_context(held)
+            await stack.enter_async_context(self.runtime)
+            await stack.enter_async_context(self.llm)
+            for agent in self.agents.values():
+                await stack.enter_async_context(agent)
             self._holds.append(stack.pop_all())
         return self
 

@@ -16,7 +16,7 @@ class FlowType(StrEnum):
 class FlowFactory:
     @staticmethod
     def create_flow(flow_type: FlowType | str, agents: Agents, **fields: Any) -> PlanningFlow:
-        return {FlowType.PLANNING: PlanningFlow}[FlowType(flow_type)](agents, **fields)
+        return {FlowType.PLANNING: PlanningFlow}[FlowType(flow_type)](agents=agents, **fields)
 
 
 def default_flow(runtime: Runtime, agent: str | None = None, review: bool = False) -> PlanningFlow:
@@ -28,4 +28,4 @@ def default_flow(runtime: Runtime, agent: str | None = None, review: bool = Fals
     names = [primary, "manus", "swe", "browser", "research", *analyst, *settings.agents]
     keys = dict.fromkeys(find_name(name, agent_names(settings)) or name for name in names)
     agents = {key: create_agent(key, runtime) for key in keys}
-    return PlanningFlow(agents, runtime=runtime, review=review)
+    return PlanningFlow(agents=agents, runtime=runtime, review=review)

@@ -8,6 +8,7 @@ from app.agent.delegation import enable_delegation
 from app.config import Settings
 from app.exceptions import ModelError
 from app.llm.scripted import ScriptedLLM, call
+from app.runs import reopen
 from app.runtime import Runtime
 from app.tool.delegate import Delegate
 from tests.rigs.flows import give_up, worker
@@ -88,9 +89,7 @@ async def test_after_an_outage_no_item_and_no_call_is_repeated(workspace, same_p
     assert await agent.run("go") == "The provider is down."
     down, requests = False, agent.llm.requests
     if not same_process:
-        runtime = Runtime(Settings(), workspace=workspace, run_id=agent.runtime.run_id)
-        runtime.recall()
-        agent = boss(runtime, items, note_down)
+        agent = boss(reopen(agent.runtime.run_id), items, note_down)
     assert (await agent.run()).startswith("12 of 12")
     assert [path.read_text() for path in workspace.glob("*.log")] == ["x"] * 12
     requests = requests + ([] if same_process else agent.llm.requests)

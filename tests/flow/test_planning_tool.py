@@ -7,7 +7,7 @@ from app.agent import PlanningAgent
 from app.config import Settings
 from app.exceptions import ToolError
 from app.llm.scripted import ScriptedLLM, call
-from app.runtime import Runtime
+from app.runs import reopen
 from app.tool import PlanningTool
 from tests.rigs.flows import plan
 
@@ -184,8 +184,7 @@ async def test_a_resumed_agent_still_has_its_plan(workspace):
     turns = [plan("one", "two"), mark(1), call("ask_human", inquire="Go on?")]
     first = PlanningAgent(llm=ScriptedLLM(turns), settings=Settings(), workspace=workspace)
     await first.run("go")
-    runtime = Runtime(Settings(), workspace=workspace, run_id=first.runtime.run_id)
-    runtime.recall()
+    runtime = reopen(first.runtime.run_id)
     second = PlanningAgent(llm=ScriptedLLM([mark(2), "Done."]), runtime=runtime)
     assert await second.run("yes") == "Done."
     assert second.plan.step_statuses == ["completed"] * 2

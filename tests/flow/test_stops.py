@@ -8,21 +8,16 @@ from app.config import Settings
 from app.exceptions import ModelError
 from app.journal import journal_path
 from app.llm.scripted import call
+from app.runs import reopen
 from app.runtime import Runtime
 from tests.rigs.flows import Cast, alone, done, flow_of, give_up, plan
-
-
-def reopened(runtime):
-    again = Runtime(Settings(), workspace=runtime.workspace.path, run_id=runtime.run_id)
-    again.recall()
-    return again
 
 
 @pytest.fixture(params=["same process", "from the journal"])
 def go_on(request):
     async def go_on(flow, text=None, user=None):
         if request.param == "from the journal":
-            flow = flow_of(flow.llm, reopened(flow.runtime))
+            flow = flow_of(flow.llm, reopen(flow.runtime.run_id))
         flow.runtime.settings.limits.max_tokens = flow.runtime.settings.limits.max_seconds = None
         flow.runtime.user = user
         await flow.run(text)
@@ -168,9 +163,7 @@ async def test_a_flow_goes_on_from_any_point_of_its_journal(workspace, tmp_path)
         path = journal_path(tmp_path / "home", f"cut-{end}")
         path.parent.mkdir()
         path.write_bytes(b"".join(lines[:end]))
-        runtime = Runtime(Settings(), workspace=workspace, run_id=f"cut-{end}")
-        runtime.recall()
-        flow = flow_of(new_cast(), runtime)
+        flow = flow_of(new_cast(), reopen(f"cut-{end}"))
         assert await flow.run() == "The report.", end
         assert (flow.plan.request, flow.plan.messages, flow.plan.round) == ("go", [], 1)
         assert [step.result for step in flow.plan.items] == ["It is 7.", "done", "result of join"]

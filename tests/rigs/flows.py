@@ -1,4 +1,4 @@
-"""A scripted model for flows, which tells the planner's, the steps' and the report's turns apart."""
+"""A scripted model for flows, which tells planner, steps and report apart."""
 
 import re
 from collections import defaultdict
@@ -31,7 +31,7 @@ def give_up(reason):
 
 
 def role_of(texts):
-    """ "plan", "review", "report", or the text of the step that a request is for."""
+    """What a request is for: "plan", "review", "report", or the text of a step."""
     whole = "\n".join(texts)
     if step := re.search(r"^Your step \(\w+\): (.*)", whole, re.MULTILINE):
         return step[1]
