@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 from tempfile import TemporaryDirectory
 
-from app.config import Options, Settings, load_settings
+from app.config import Options, SandboxSettings, Settings, load_settings
 from app.exceptions import ConfigError, OpenManusError
 from app.llm import LLM
 from app.prompts import prompt
@@ -28,7 +28,7 @@ async def examine(options: Options) -> AsyncIterator[tuple[str, bool, str]]:
     yield "config", True, str(path) if path and path.exists() else f"none yet; it would be {path}"
 
     masker = Masker(settings.secrets())
-    checks = {"model": check_model, "sandbox": check_sandbox, "browser": check_browser}
+    checks = {"model": check_model, "sandbox": check_sandbox, "browser": check_chromium}
     for part, check in checks.items():
         try:
             yield part, True, await check(settings)
@@ -72,3 +72,8 @@ async def check_sandbox(settings: Settings) -> str:
                 if result.error or "fine" not in str(result):
                     raise ConfigError(f"{name} failed in the {sandbox.name} sandbox. {result}")
     return f"{sandbox.name} ran Python and the shell; network {'on' if sandbox.network else 'off'}"
+
+
+async def check_chromium(settings: Settings) -> str:
+    # The browser runs outside the sandbox, so a fault there must not hide this one's.
+    return await check_browser(settings.model_copy(update={"sandbox": SandboxSettings()}))

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from app.config.browser import BrowserSettings
 from app.config.flow import AgentSettings, RunflowSettings
 from app.config.llm import LLMSettings
-from app.config.mcp import MCPSettings
+from app.config.mcp import MCPServerConfig, MCPSettings
 from app.config.sandbox import Backend, DaytonaSettings, SandboxSettings
 from app.config.search import SearchSettings
 from app.config.section import Section
@@ -45,6 +45,10 @@ class Options(Section):
     allow: list[Path] = Field(default_factory=list)
     ask: bool = False
     max_steps: int | None = Field(default=None, gt=0)
+    # These three choose the server of `openmanus mcp`.
+    connection: Literal["stdio", "sse", "http"] | None = None
+    server: str | None = None
+    server_url: str | None = None
 
 
 class Settings(Section):
@@ -82,6 +86,7 @@ class Settings(Section):
         """Every key, token and password in the settings or the environment, longest first."""
         values = {*_secret_values(self), *_secret_values(dict(os.environ))}
         values.update(*(server.secrets() for server in self.mcp_config.servers.values()))
+        values.update(MCPServerConfig.model_construct(url=self.options.server_url).secrets())
         real = [value for value in values if not PLACEHOLDER.fullmatch(value)]
         return sorted(real, key=len, reverse=True)
 

@@ -15,7 +15,10 @@ from tests.rigs.model_server import Cut, Fail, ModelServer, Turn, call
 
 PROTOCOLS = ["chat", "responses", "anthropic", "ollama"]
 TASK = "Collect the readings for project ZEBRA-7731."
-PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+PIXEL = (
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk"
+    "+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+)
 
 
 @tool(read_only=True)

@@ -253,7 +253,7 @@ async def test_the_model_is_told_the_date_the_files_and_how_to_stop(workspace, t
 
 async def test_a_missing_input_is_refused_before_any_request():
     agent = agent_for([])
-    with pytest.raises(ConfigError, match="absent.csv does not exist"):
+    with pytest.raises(ConfigError, match=r"absent\.csv does not exist"):
         await agent.run("Go", files=["absent.csv"])
 
 
