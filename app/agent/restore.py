@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from app.events import Briefed, Notice
 from app.past import Past
 from app.prompts import prompt
 from app.schema import AgentState, Message, RunResult, Status
@@ -32,6 +33,7 @@ async def restore(agent: "BaseAgent", request: str | None) -> None:
     elif isinstance(agent, ToolCallAgent):
         if past.briefing:
             agent.context.restore(past.briefing)
+            _warn_of_lost_tools(agent, past.briefing)
         _settle_open_calls(agent, past, bool(request))
         if not has_news and past.result is None:
             await _conclude_again(agent)
@@ -53,6 +55,13 @@ def _repeat(agent: "BaseAgent", result: RunResult) -> None:
 
         agent.result.output = TypeAdapter(output_type).validate_python(result.output, by_name=True)
     agent.finish(result.answer, result.status)
+
+
+def _warn_of_lost_tools(agent: "ToolCallAgent", briefing: Briefed) -> None:
+    names = (tool["function"]["name"] for tool in briefing.tools)
+    if lost := [name for name in names if not agent.available_tools.get_tool(name)]:
+        text = f"The run had tools that this agent lacks: {', '.join(lost)}."
+        agent.runtime.emit(Notice(text=text, level="warning"))
 
 
 def _settle_open_calls(agent: "ToolCallAgent", past: Past, superseded: bool) -> None:
