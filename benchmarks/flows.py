@@ -60,8 +60,18 @@ def memory_of(process: psutil.Process) -> int:
 
 
 def measure(words: list[str], script: Script, files: int, watch: bool = False) -> tuple[float, int]:
-    """Seconds from the first event to the last and, with `watch`, the peak of all processes' RSS."""
-    with tempfile.TemporaryDirectory() as name, ModelServer(script, delay=1, strict=False) as model:
+    """Seconds, and with `watch` the peak RSS of all processes together.
+
+    The clock starts at the first request, since start-up would flatter the ratio.
+    """
+    asked: list[float] = []
+
+    def reply(request: Request) -> object:
+        asked.append(time.time())
+        time.sleep(1)
+        return script(request)
+
+    with tempfile.TemporaryDirectory() as name, ModelServer(reply, strict=False) as model:
         folder, peak = Path(name), 0
         (folder / "config.toml").write_text(model.config())
         flags = ["--config", folder / "config.toml", "--workspace", folder / "work", "--json"]
@@ -76,10 +86,10 @@ def measure(words: list[str], script: Script, files: int, watch: bool = False) -
             peak = max(peak, memory_of(process))
             time.sleep(0.05)
         process.wait()
-        first, *_, last = map(json.loads, (folder / "events").read_text().splitlines())
+        last = json.loads((folder / "events").read_text().splitlines()[-1])
         assert last["status"] == "success", last["answer"]
         assert len(list((folder / "work").glob("*.out"))) == files
-        return last["time"] - first["time"], peak
+        return last["time"] - asked[0], peak
 
 
 def main() -> None:

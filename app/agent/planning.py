@@ -26,6 +26,8 @@ class PlanningAgent(ToolCallAgent):
 
     _planning: PlanningTool = PrivateAttr()
     _reminded: bool = PrivateAttr(default=False)
+    _given_up: Plan | None = PrivateAttr(default=None)
+    """The plan that failed an earlier request, and must not fail the next ones."""
 
     def model_post_init(self, context: Any) -> None:
         super().model_post_init(context)
@@ -86,10 +88,11 @@ class PlanningAgent(ToolCallAgent):
     def finish(self, answer: str, status: Status = Status.SUCCESS) -> None:
         """A plan with steps that are not done is no success."""
         plan = self.plan
-        if status != Status.SUCCESS or not plan or not plan.unmet():
+        if status != Status.SUCCESS or not plan or not plan.unmet() or plan == self._given_up:
             super().finish(answer, status)
         elif self.current_step_index is not None and not self._reminded:
             self._reminded = True
             self.tell(prompt("planning_unfinished", plan=plan.render()))
         else:
+            self._given_up = plan.model_copy(deep=True)
             super().finish(f"{answer}\n\nNot every step was done:\n{plan.render()}", Status.FAILED)

@@ -1,5 +1,6 @@
 """One attempt at one step: brief a fresh agent, and check what it claims."""
 
+import os
 import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
@@ -17,7 +18,7 @@ from app.schema import RunResult, Status
 from app.todo import is_todo
 from app.tool.delegate import pass_on_stop
 from app.tool.planning import publish
-from app.workspace import Workspace
+from app.workspace import Listing, Workspace
 
 MAX_RESULT_CHARACTERS = 16_000
 SAYS_SUCCESS = re.compile(r"\W*success\W*", re.IGNORECASE)
@@ -90,15 +91,21 @@ def _is_part_of(name: str, promised: str) -> bool:
     return name == promised or name.startswith(f"{promised}/") or fnmatchcase(name, promised)
 
 
-def _found(promised: str, workspace: Workspace) -> dict[str, tuple[int, int]]:
-    return {
-        name: state
-        for name, state in workspace.listing().items()
-        if _is_part_of(name, promised) and not is_todo(workspace.path / name)
-    }
+def _found(promised: str, workspace: Workspace) -> Listing:
+    path = workspace.path / promised
+    if os.path.islink(path):
+        return {}
+    if os.path.isdir(path):
+        return Workspace(path).listing()
+    if os.path.isfile(path):
+        status = path.stat()
+        found = {promised: (status.st_mtime_ns, status.st_size)}
+    else:
+        found = {n: state for n, state in workspace.listing().items() if fnmatchcase(n, promised)}
+    return {name: state for name, state in found.items() if not is_todo(workspace.path / name)}
 
 
-def _checksum(files: dict[str, tuple[int, int]]) -> int:
+def _checksum(files: Listing) -> int:
     return crc32(ascii(sorted(files.items())).encode())
 
 
@@ -106,7 +113,7 @@ def _fault_in_files(step: PlanStep, claimed: list[str], workspace: Workspace) ->
     faults = [
         f"{name} does not exist"
         for name in claimed
-        if name not in step.files and not (workspace.path / name).exists()
+        if name not in step.files and not os.path.exists(workspace.path / name)
     ]
     for name in step.files:
         if not (found := _found(name, workspace)):

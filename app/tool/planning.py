@@ -45,15 +45,13 @@ class Board:
         self.recalled = True
         if self.plans or not runtime.journal.path.exists():
             return
-        latest: dict[str, Plan] = {}
-        for event in read_events(runtime.journal.path):
-            if event.source != runtime.source:
-                continue
+        recorded = [e for e in read_events(runtime.journal.path) if e.source == runtime.source]
+        starts = sum(isinstance(event, RunStarted | AgentStarted) for event in recorded)
+        for event in recorded if starts > 1 or runtime.past else []:
             if isinstance(event, PlanUpdated):
-                latest.pop(event.plan.id, None)
-                latest[event.plan.id] = event.plan
-            elif isinstance(event, RunStarted | AgentStarted):
-                self.plans = {name: plan for name, plan in latest.items() if plan.items}
+                self.plans.pop(event.plan.id, None)
+                if event.plan.items:  # a deleted plan is recorded as an empty one
+                    self.plans[event.plan.id] = event.plan
         self.active_id = next(reversed(self.plans), None)
 
     async def close(self) -> None:

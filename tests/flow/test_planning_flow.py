@@ -13,6 +13,7 @@ from app.flow.planning import PlanningFlow
 from app.llm.scripted import call
 from app.runtime import Runtime
 from app.tool import PlanningTool, tool
+from tests.rigs.browser import browser_settings
 from tests.rigs.flows import Cast, alone, done, flow_of, give_up, plan, update, worker
 
 
@@ -122,6 +123,25 @@ async def test_each_step_has_its_own_interpreter_over_shared_files(runtime):
     )
     await PlanningFlow(Manus(llm=llm, runtime=runtime)).run("go")
     assert "False hello" in llm.seen["second"][1]
+
+
+async def test_steps_that_browse_at_once_each_have_their_own_tab(workspace):
+    both_open = asyncio.Barrier(2)
+
+    async def look(messages):
+        await both_open.wait()
+        return call("browser_use", action="extract_content")
+
+    turns = {"plan": [plan(alone("red"), alone("blue"))]}
+    for name in ("red", "blue"):
+        (workspace / f"{name}.html").write_text(f"<p>This page is {name.upper()}")
+        turns[name] = [call("browser_use", action="go_to_url", url=f"{name}.html"), look, done()]
+    llm = Cast(turns)
+    settings = Settings(browser=browser_settings())
+    await PlanningFlow(Manus(llm=llm, settings=settings, workspace=workspace)).run("go")
+    for name, other in [("red", "blue"), ("blue", "red")]:
+        assert llm.seen[name][2].count(f"is {name.upper()}") == 2
+        assert f"is {other.upper()}" not in llm.seen[name][2]
 
 
 async def test_steps_go_to_their_agents_and_models(runtime):
@@ -270,6 +290,8 @@ async def test_an_agent_without_a_model_is_not_run_twice(runtime):
         ("old.txt", [call("write", name="old.txt")], None),
         ("./todo.md", [call("write", name="todo.md")], None),
         ("site/", [call("write", name="site/index.html")], None),
+        (".venv", [call("write", name=".venv/pyvenv.cfg")], None),
+        ("x" * 300, [], "does not exist"),
         ("*.png", [call("write", name="a.png")], None),
     ],
 )

@@ -163,9 +163,10 @@ async def test_the_planning_agent_plans_and_executes_alone(runtime, workspace):
 
 @pytest.mark.parametrize("turns", [[mark(1, "blocked"), "Done."], ["Done.", "Done."]])
 async def test_the_planning_agent_does_not_succeed_with_steps_left(runtime, turns):
-    agent = PlanningAgent(llm=ScriptedLLM([plan("write"), *turns]), runtime=runtime)
+    agent = PlanningAgent(llm=ScriptedLLM([plan("write"), *turns, "Hello."]), runtime=runtime)
     assert "Not every step was done" in await agent.run("go")
     assert agent.result.status == "failed"
+    assert await agent.run("Say hello") == "Hello."
 
 
 async def test_the_planning_agent_can_be_driven_as_in_openmanus(runtime):
@@ -186,5 +187,6 @@ async def test_a_resumed_agent_still_has_its_plan(workspace):
     await first.run("go")
     runtime = reopen(first.runtime.run_id)
     second = PlanningAgent(llm=ScriptedLLM([mark(2), "Done."]), runtime=runtime)
+    assert "[x] 1. one" in await second.get_plan()
     assert await second.run("yes") == "Done."
     assert second.plan.step_statuses == ["completed"] * 2
