@@ -78,13 +78,15 @@ def restrict_files(rules: dict[str, Any]) -> None:
 
     grants = nono.CapabilitySet()
     hidden = {*map(Path, rules["hide"]), *private_system_files()}
-    readable = [part for path in rules["read"] for part in without(Path(path).resolve(), hidden)]
+    readable = [
+        str(part) for path in rules["read"] for part in without(Path(path).resolve(), hidden)
+    ]
     for paths, mode in [
         (readable, nono.AccessMode.READ),
         ([*rules["write"], os.devnull], nono.AccessMode.READ_WRITE),
     ]:
         for path in filter(os.path.exists, paths):
-            (grants.allow_path if os.path.isdir(path) else grants.allow_file)(str(path), mode)
+            (grants.allow_path if os.path.isdir(path) else grants.allow_file)(path, mode)
     if sys.platform == "darwin":
         for rule in SEATBELT_RULES[: 2 if rules["network"] else 1]:
             grants.platform_rule(rule)

@@ -32,7 +32,7 @@ def ensure_image(api: "APIClient", image: str, notify: Listener) -> None:
     from docker.errors import APIError, ImageNotFound
 
     with suppress(ImageNotFound):
-        api.inspect_image(image)
+        api.inspect_image(image)  # type: ignore[no-untyped-call]
         return
     notify(Notice(text=f"Pulling the image {image}."))
     layers: dict[str, tuple[int, int]] = {}
@@ -165,7 +165,7 @@ class Attachment:
         from docker.utils.socket import frames_iter
 
         try:
-            for stream, data in frames_iter(self.attached, tty=False):
+            for stream, data in frames_iter(self.attached, tty=False):  # type: ignore[no-untyped-call]
                 if stream == STDOUT:
                     yield data
                 else:

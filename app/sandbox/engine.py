@@ -4,7 +4,7 @@ import json
 import os
 import socket
 import sys
-from contextlib import closing, suppress
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import Literal
@@ -36,9 +36,9 @@ def engine_state() -> Literal["absent", "running", "has our image"]:
     if not address.startswith("unix://"):
         import docker
 
-        with suppress(docker.errors.DockerException, OSError):
-            with closing(docker.from_env(timeout=PATIENCE_SECONDS)) as client:
-                return "has our image" if client.api.images(OWN_IMAGE) else "running"
+        unreachable = suppress(docker.errors.DockerException, OSError)
+        with unreachable, docker.from_env(timeout=PATIENCE_SECONDS).api as api:
+            return "has our image" if api.images(OWN_IMAGE) else "running"
         return "absent"
     path = address.removeprefix("unix://")
     if not os.path.exists(path):

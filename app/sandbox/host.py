@@ -126,8 +126,8 @@ class Confined(Unconfined):
     def describe(self) -> str:
         reach = "".join(f", {path}" for path in self.config.allow)
         return (
-            f"{super().describe()} Only the working folder{reach} and $TMPDIR can be written, and the "
-            "user's other files cannot be read."
+            f"{super().describe()} Only the working folder{reach} and $TMPDIR can be "
+            "written, and the user's other files cannot be read."
         )
 
     def variables(self) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Bytes of unknown encoding as text."""
 
 import codecs
+import locale
 
 BOMS = {
     codecs.BOM_UTF32_LE: "utf-32-le",
@@ -9,7 +10,7 @@ BOMS = {
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
 # With every code page as a candidate, a short text is often taken for an exotic one.
-LEGACY = ["gb18030", "cp1252", "cp932", "cp1251", "big5", "cp949", "utf_16_le", "utf_16_be"]
+LIKELY = ["gb18030", "cp1252", "cp932", locale.getencoding()]
 
 
 def encoding_of(content: bytes) -> str:
@@ -17,14 +18,15 @@ def encoding_of(content: bytes) -> str:
     for mark, encoding in BOMS.items():
         if content.startswith(mark):
             return encoding
-    valid = content.decode(errors="ignore").encode()
-    stray = len(content) - len(valid)
-    if not stray or stray * 4 < len(valid) - len(valid.decode().encode("ascii", "ignore")):
+    valid = content.decode(errors="ignore")
+    size = len(valid.encode())
+    stray, beyond_ascii = len(content) - size, size - len(valid.encode("ascii", "ignore"))
+    if stray * 4 <= beyond_ascii:  # UTF-8, at worst with a character that `head -c` cut
         return "utf-8"
     from charset_normalizer import from_bytes
 
-    best = from_bytes(content, cp_isolation=LEGACY).best()
-    return best.encoding if best else "utf-8"
+    best = (from_bytes(content, cp_isolation=LIKELY) or from_bytes(content)).best()
+    return best.encoding if best else "ascii"
 
 
 def decode(content: bytes) -> str:

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from itertools import islice
 
 from app.exceptions import ToolError
 from app.sandbox.text import encoding_of
@@ -10,6 +9,7 @@ from app.sandbox.text import encoding_of
 BOM = "\ufeff"
 LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 LINE_END = re.compile(r"\r\n|\r|\n")
+NEWLINE = re.compile(r"\r?\n")
 ANY_LINE_END = r"(?:\r\n|\r(?!\n)|(?<!\r)\n)"
 MAX_EDITED_BYTES = 50_000_000
 MAX_LISTED_MATCHES = 20
@@ -21,8 +21,11 @@ class TextFile:
             raise ToolError(f"{path} is over 50 MB. Work on it with code.")
         self.path, self.encoding = path, encoding_of(content)
         text = content.decode(self.encoding, errors="replace")
-        if text.encode(self.encoding, errors="replace") != content:
-            self.encoding, text = "utf-8", content.decode(errors="surrogateescape")
+        if (
+            text.encode(self.encoding, errors="replace") != content
+        ):  # keep the odd bytes as they are
+            self.encoding = "utf-8" if self.encoding == "utf-8" else "ascii"
+            text = content.decode(self.encoding, errors="surrogateescape")
         if "\0" in text:
             raise ToolError(f"{path} is not a text file. Work on it with code.")
         self.bom = BOM if text.startswith(BOM) else ""
@@ -37,8 +40,8 @@ class TextFile:
 
     def splice(self, start: int, end: int, new: str) -> bytes:
         """The file with `new` from `start` to `end`, in the line endings used at that place."""
-        if nearby := LINE_END.search(self.text, start) or LINE_END.search(self.text):
-            new = LINE_END.sub(nearby[0], new)
+        if nearby := NEWLINE.search(self.text, start) or LINE_END.search(self.text):
+            new = NEWLINE.sub(nearby[0], new)
         text = self.bom + self.text[:start] + new + self.text[end:]
         try:
             return text.encode(self.encoding, errors="surrogateescape")
@@ -51,9 +54,12 @@ class TextFile:
     def find(self, old: str) -> tuple[int, int]:
         """The one place where `old` is, whatever the line endings of either."""
         pattern = ANY_LINE_END.join(map(re.escape, LINE_END.split(old.removeprefix(BOM))))
-        matches = list(islice(re.finditer(f"(?=({pattern}))", self.text), MAX_LISTED_MATCHES))
+        search, matches, start = re.compile(pattern).search, [], 0
+        while len(matches) < MAX_LISTED_MATCHES and (match := search(self.text, start)):
+            matches.append(match)
+            start = match.start() + 1  # overlapping matches are ambiguous too
         if len(matches) == 1:
-            return matches[0].span(1)
+            return matches[0].span()
         if matches:
             lines = ", ".join(str(self.line_at(match.start())) for match in matches)
             raise ToolError(
@@ -101,7 +107,7 @@ class Change:
             old = [f"({len(self.before or b'')} bytes that are not text)\n"]
             new = LINE.findall((self.after or b"").decode(errors="replace"))
         names = ["/dev/null" if each is None else self.path for each in (self.before, self.after)]
-        lines = unified_diff(old, new, *names)
+        lines = unified_diff(old, new, names[0], names[1])
         diff = "".join(
             line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
             for line in lines

@@ -66,19 +66,24 @@ class Handler(BaseHTTPRequestHandler):
         name = "".join(re.findall(r"sb_[0-9]+", url.path))
         server = self.server
         server.requests.append((route, body))
-        if self.headers.get("Authorization") != f"Bearer {KEY}":
+        expected = f"token-{name}" if url.path.startswith("/toolbox") else KEY
+        if self.headers.get("Authorization") != f"Bearer {expected}":
             return self.reply(401, {"code": "UNAUTHORIZED", "message": "invalid API key"})
         if route == "POST /sandboxes":
             name = f"sb_{len(server.requests)}"
             server.sandboxes[name] = None
             toolbox = f"{server.url}/toolbox"
-            return self.reply(201, {"id": name, "status": "started", "toolbox_proxy_url": toolbox})
-        if route in ("GET /sandboxes", "POST /sandboxes/batch-get"):
-            return self.reply(200, {"items": []})
+            return self.reply(201, {"id": name, "status": "running", "toolbox_proxy_url": toolbox})
+        if route == "GET /sandboxes/batch-wait":
+            running = [{"id": name, "status": "running"} for name in server.sandboxes]
+            return self.reply(200, {"sandboxes": running})
         if name not in server.sandboxes:
             return self.reply(404, {"code": "NOT_FOUND", "message": f"not found: {route}"})
         process = server.sandboxes[name]
         match route:
+            case "POST /sandboxes/ID/access-token":
+                token = {"access_token": f"token-{name}", "token_type": "Bearer"}
+                self.reply(200, token | {"expires_at": "2100-01-01T00:00:00Z", "operations": []})
             case "DELETE /sandboxes/ID":
                 server.delete(name)
                 self.reply(202, {})

@@ -6,12 +6,15 @@ that user was killed. No image is pulled. One is built from Debian's packages, a
 
 import os
 import shutil
+import socket
+import socketserver
 import subprocess
 import sys
 import tempfile
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import Thread
 
 import docker
 from filelock import FileLock
@@ -85,6 +88,33 @@ def _start(folder, address, archive):
         raise NoEngine("dockerd did not answer within a minute")
     with client:
         client.import_image_from_file(str(archive), *IMAGE.split(":"))
+
+
+class Relay(socketserver.ThreadingTCPServer):
+    """The engine on a loopback port, as a remote one is reached."""
+
+    daemon_threads = True
+
+    def __init__(self, path):
+        super().__init__(("127.0.0.1", 0), None)
+        self.path, self.address = path, f"tcp://127.0.0.1:{self.server_address[1]}"
+        Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def finish_request(self, request, client_address):
+        def pump(source, target):
+            with suppress(OSError):
+                while data := source.recv(65536):
+                    target.sendall(data)
+                target.shutdown(socket.SHUT_WR)
+
+        with socket.socket(socket.AF_UNIX) as engine:
+            engine.connect(self.path)
+            Thread(target=pump, args=(request, engine), daemon=True).start()
+            pump(engine, request)
+
+    def __exit__(self, *exc_info):
+        self.shutdown()
+        self.server_close()
 
 
 def keep(folder):

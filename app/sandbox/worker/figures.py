@@ -48,12 +48,12 @@ class Manager(FigureManagerBase):
 
 
 class FigureCanvas(FigureCanvasAgg):
-    manager_class = Manager  # type: ignore[assignment]
+    manager_class = Manager
 
     def print_figure(self, filename: Any, *args: Any, **kwargs: Any) -> Any:
         if _last_shown and not (self.figure.axes or self.figure.get_children()[1:]):
             # `savefig` after `show`, or in a later call, means that figure and not a blank one.
             return _last_shown[0].canvas.print_figure(filename, *args, **kwargs)
-        if isinstance(filename, (str, os.PathLike)):  # noqa: UP038, RUF100
+        if isinstance(filename, (str, os.PathLike)):
             _saved.add(self.figure)
         return super().print_figure(filename, *args, **kwargs)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 CO_COROUTINE = 0x80
 FIGURES = f"{__package__}.figures"
+NO_FORK_BY_DEFAULT = sys.platform == "linux" and sys.version_info >= (3, 14)
 sources: dict[str, str] = {}
 
 
@@ -89,10 +90,16 @@ def report(error: BaseException) -> None:
 def run(code: str, namespace: dict[str, Any]) -> int:
     for finder in sys.path_importer_cache.values():  # modules may have appeared since
         getattr(finder, "invalidate_caches", int)()
+    if NO_FORK_BY_DEFAULT and ("multiprocessing" in code or "ProcessPool" in code):
+        import multiprocessing
+
+        # Python 3.14's default, a fork server, knows no function that was defined in a call.
+        if not multiprocessing.get_start_method(allow_none=True):
+            multiprocessing.set_start_method("fork")
     try:
         execute(code, namespace)
     except SystemExit as stop:
-        if not isinstance(stop.code, (int, type(None))):  # noqa: UP038, RUF100
+        if not isinstance(stop.code, (int, type(None))):
             print(stop.code)
             return 1
         if stop.code:

@@ -10,9 +10,9 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from threading import Lock
+from threading import Lock, Thread
 
 PR_SET_CHILD_SUBREAPER = 36
 LINUX = sys.platform == "linux"
@@ -51,6 +51,18 @@ def start(command: list[str], folder: str, variables: dict[str, str]) -> subproc
         )
         _programs.add(process)
     return process
+
+
+def in_thread(function: Callable[..., None], *arguments: object) -> Thread:
+    """If the model's programs have used up the process limit, they are ended to make room."""
+    thread = Thread(target=function, args=arguments, daemon=True)
+    try:
+        thread.start()
+    except RuntimeError:
+        for process in list(_programs):
+            kill(process)
+        thread.start()
+    return thread
 
 
 def table() -> Iterator[tuple[int, int, int]]:

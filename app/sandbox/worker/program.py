@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 import re
 import signal
+from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from subprocess import Popen
-from threading import Lock, Thread
+from threading import Lock
 
 from . import processes, shells
 from .capture import Capture
@@ -32,6 +33,8 @@ class Program:
         self.news: SimpleQueue[Any] = SimpleQueue()
         """For the command under way: its status, or STOP or EXITED."""
         self.busy = Lock()
+        self.memory_kills = 0
+        self.wrap: Callable[[bytes, str], bytes] = lambda code, _: b"%d\n%s" % (len(code), code)
 
     def run(
         self, code: bytes, timeout: float, news: SimpleQueue[Any]
@@ -44,7 +47,7 @@ class Program:
             report: dict[str, Any] = {"is_new": not self.process}
             process = self.process or self._start()
             self.news = news
-            Thread(target=self._send, args=(process, code), daemon=True).start()
+            processes.in_thread(self._send, process, code)
             status = self._wait(timeout)
             if status == STOP:
                 report["timed_out"] = True
@@ -68,14 +71,12 @@ class Program:
         variables = self.environment.variables()
         if self.language == "python":
             command = self.environment.interpreter(self.token)
-            self.wrap = lambda code, token: b"%d\n%s" % (len(code), code)
         else:
             command, self.wrap = shells.driver(shells.find_shell(), self.token)
         self.memory_kills = processes.memory_kills()
         self.process = process = processes.start(command, workspace, variables)
-        self.reader = Thread(target=self._read, args=(process,), daemon=True)
-        self.reader.start()
-        Thread(target=self._watch, args=(process,), daemon=True).start()
+        self.reader = processes.in_thread(self._read, process)
+        processes.in_thread(self._watch, process)
         return process
 
     def _send(self, process: Popen[bytes], code: bytes) -> None:

@@ -7,7 +7,7 @@ import signal
 import sys
 from contextlib import suppress
 from queue import SimpleQueue
-from threading import Lock, Thread
+from threading import Lock
 
 from . import files, processes
 from .environment import Environment
@@ -34,8 +34,7 @@ class Worker:
                 self.running.get(number, SimpleQueue()).put(STOP)
                 continue
             self.running[number] = SimpleQueue()
-            arguments = (number, action, request, content)
-            Thread(target=self.answer, args=arguments, daemon=True).start()
+            processes.in_thread(self.answer, number, action, request, content)
 
     def answer(self, number: int, action: str, request: dict[str, Any], content: bytes) -> None:
         try:

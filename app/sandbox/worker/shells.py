@@ -30,7 +30,7 @@ def find_shell() -> str:
     if sys.platform == "win32":
         names = [r"..\git-bash.exe", "pwsh.exe", "powershell.exe"]
     else:
-        names, folders = ["bash", "sh", "pwsh"], [*folders, "/bin"]
+        names = ["bash", "sh", "pwsh"]
     for name in names:
         for folder in folders:
             path = os.path.normpath(os.path.join(folder, name))
