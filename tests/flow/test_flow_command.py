@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -6,7 +7,7 @@ import pytest
 
 from app.config import LLMSettings
 from app.llm import LLM
-from tests.rigs.command import ROOT, configure, openmanus
+from tests.rigs.command import COMMAND, ROOT, configure, openmanus
 from tests.rigs.flows import flow_of, role_of
 from tests.rigs.model_server import ModelServer, call
 
@@ -66,6 +67,37 @@ def test_a_review_is_answered_by_resuming_and_the_agent_stays():
         done = openmanus("resume", events_of(asked)[0]["run_id"], "-p", "yes")
     assert (done.returncode, done.stdout) == (0, "Here is the report.\n")
     assert server.requests[1].system.startswith("You are a poet.")
+
+
+def test_at_a_terminal_a_plan_is_approved_shown_interrupted_and_carried_on():
+    pexpect = pytest.importorskip("pexpect.pty_spawn", reason="needs a pseudo-terminal")
+    usual, at_prompt = script("rhyme", "wait"), "\x1b\\[\\?2004h"
+
+    def reply(request):
+        waits = role_of([request.text]) == "wait" and not request.turns
+        return call("bash", command="sleep 300") if waits else usual(request)
+
+    environment = os.environ | {"TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1"}
+    with ModelServer(reply) as server:
+        configure(server)
+        words = [*COMMAND[1:], "flow", "--review"]
+        with pexpect.spawn(COMMAND[0], words, env=environment, encoding="utf-8", timeout=90) as tty:
+            tty.expect(at_prompt)
+            tty.send("A poem\r")
+            tty.expect("Run this plan")
+            tty.expect(at_prompt)
+            tty.send("\r")
+            tty.expect("sleep 300")
+            tty.expect(r"\[x\] 1. rhyme\s+- \[~\] 2. wait")
+            tty.sendintr()
+            tty.expect("interrupted")
+            tty.expect(at_prompt)
+            tty.send("No need to wait\r")
+            tty.expect("Here is the report")
+    roles = [role_of([request.text]) for request in server.requests]
+    assert roles == ["plan", "rhyme", "review", "wait", "review", "wait", "report"]
+    assert "No need to wait" in server.requests[-2].last
+    assert not server.refused
 
 
 @pytest.mark.parametrize("protocol", ["chat", "responses", "anthropic"])
