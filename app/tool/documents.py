@@ -3,6 +3,7 @@
 import base64
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from io import BytesIO
 from pathlib import PurePath
 from typing import Any
@@ -12,6 +13,7 @@ from app.tool.base import ToolResult
 from app.tool.web.markdown import html_to_markdown, pdf_to_markdown
 
 MAX_UNPACKED_BYTES = 500_000_000
+MAX_CELLS = 20_000_000
 MAX_IMAGE_SIDE = 1280
 IMAGES = {".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".tif", ".tiff"}
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
@@ -22,20 +24,27 @@ def view_document(name: str, content: bytes) -> ToolResult | None:
     suffix = PurePath(name).suffix.lower()
     if suffix in (".doc", ".ppt"):
         raise ToolError(f"{name} is in an old Office format. Save it as {suffix}x or as a PDF.")
-    try:
+    with reading(name):
         if suffix in IMAGES:
             return _image(name, content)
         if read := READERS.get(suffix):
             return ToolResult(output=read(content) or f"{name} holds no text.")
+    return None
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Turns each library's own errors into a message about the file."""
+    try:
+        yield
     except ModuleNotFoundError:
-        raise MissingExtra(f"Viewing {name}", "data") from None
+        raise MissingExtra(f"Reading {name}", "data") from None
     except ToolError:
         raise
-    except Exception as error:  # each library has its own errors for a broken file
+    except Exception as error:
         raise ToolError(
-            f"{name} is damaged, protected by a password, or not a {suffix} file: {error}"
+            f"{name} is damaged, protected by a password, or not what its name says: {error}"
         ) from None
-    return None
 
 
 def read_sheets(content: bytes) -> dict[str, list[list[Any]]]:
@@ -43,11 +52,24 @@ def read_sheets(content: bytes) -> dict[str, list[list[Any]]]:
     from python_calamine import CalamineWorkbook
 
     book = CalamineWorkbook.from_filelike(_unpackable(content))
-    sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
-    for name, sheet in sheets.items():
-        if sheet.total_height * sheet.total_width > 20_000_000:
-            raise ToolError(f"The sheet {name} spans more than 20 million cells.")
-    return {name: sheet.to_python(skip_empty_area=False) for name, sheet in sheets.items()}
+    knows_merges = b"opendocument" not in content[:100]
+    sheets, cells = {}, 0
+    for name in book.sheet_names:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=knows_merges)
+        last_row, last_column = sheet.end or (0, 0)
+        if (cells := cells + (last_row + 1) * (last_column + 1)) > MAX_CELLS:
+            raise ToolError(f"The workbook spans more than {MAX_CELLS // 10**6} million cells.")
+        sheets[name] = grid = sheet.to_python(skip_empty_area=False)
+        for (top, left), (bottom, _) in sheet.merged_cell_ranges if knows_merges else []:
+            # A label that is merged over several rows belongs to each. A number counts once.
+            if (
+                top < last_row
+                and left <= last_column
+                and not isinstance(grid[top][left], int | float)
+            ):
+                for row in grid[top : bottom + 1]:
+                    row[left] = grid[top][left]
+    return sheets
 
 
 def cell_text(cell: object) -> str:

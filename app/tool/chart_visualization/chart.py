@@ -1,6 +1,8 @@
 """From a table and a request to the exact numbers that get drawn."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from unicodedata import normalize
 
 import pandas as pd
 
@@ -36,6 +38,7 @@ def build_chart(table: Table, request: ChartRequest) -> Chart:
     for column in filter(None, (x, group)):
         if table.kind(column) == "text":
             frame[column] = frame[column].fillna("(empty)")
+            notes += _look_alikes(frame[column].unique())
         elif lacking := frame[column].isna().sum():
             notes.append(f"Rows left out for an empty {column}: {lacking}.")
             frame = frame.dropna(subset=column)
@@ -53,17 +56,19 @@ def build_chart(table: Table, request: ChartRequest) -> Chart:
         assert x
         if request.period:
             frame[x] = frame[x].dt.to_period(PERIODS[request.period]).dt.start_time
+            x_label += f" ({request.period})"
         keys = [x, group] if group else [x]
         if not y:
             frame[y_label := "count of rows"] = 1.0
         elif request.aggregate or frame.duplicated(keys).any():
-            y_label = f"{request.aggregate or 'sum'} of {y_label}"
-            notes.append(f"Each value is the {y_label} over its rows.")
+            y_label += f" ({request.aggregate or 'sum'})"
+            notes.append(f"Each value is the {request.aggregate or 'sum'} of its rows.")
         data = _aggregated(frame, keys, y or [y_label], request)
+        if request.period == "quarter" and kind in MAX_CATEGORIES and data.index.dtype.kind == "M":
+            data = data.rename(index=lambda start: f"{start.year} Q{start.quarter}")
     data.columns = pd.Index(labels(data.columns))
     _check_drawable(kind, data)
-    by = x_label if kind != "histogram" else group
-    title = request.title or " / ".join(filter(None, (", ".join(y) or y_label, by)))
+    title = request.title or _title(", ".join(y) or y_label, x or group)
     return Chart(kind, title, x_label, y_label, data, notes)
 
 
@@ -158,6 +163,22 @@ def _check_drawable(kind: str, data: pd.DataFrame) -> None:
         )
     if kind == "pie" and (len(data.columns) > 1 or data.min().min() < 0 or not data.sum().sum()):
         raise ToolError("A pie shows one series with no negative values and a sum above zero.")
+
+
+def _look_alikes(names: Iterable[str]) -> list[str]:
+    """North and north may be one thing, but only the reader can tell."""
+    first: dict[str, str] = {}
+    return [
+        f"{twin!r} and {name!r} are counted apart."
+        for name in names
+        if (twin := first.setdefault(normalize("NFKC", name).casefold().rstrip("."), name)) != name
+    ][:5]
+
+
+def _title(what: str, by: str | None) -> str:
+    if not by:
+        return what
+    return f"{what}（按{by}）" if "\u4e00" <= by[0] <= "\u9fff" else f"{what} by {by}"
 
 
 def _with_unit(table: Table, column: str) -> str:

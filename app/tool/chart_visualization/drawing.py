@@ -2,6 +2,7 @@
 
 import textwrap
 import threading
+import warnings
 from io import BytesIO
 from typing import Any
 
@@ -32,6 +33,8 @@ STYLE: Any = {
 MANY_POINTS = 5000
 """More than these go into the SVG as a bitmap."""
 _turn = threading.Lock()  # matplotlib's style is global
+# An emoji that no font has is drawn as a box. Missing letters are an error before it comes to that.
+warnings.filterwarnings("ignore", "Glyph .* missing from font")
 
 
 def draw(chart: Chart) -> tuple[bytes, bytes]:
@@ -89,7 +92,8 @@ def _bars(axes: Axes, chart: Chart) -> list[Any]:
         )
         axes.xaxis.set_major_formatter(axes.yaxis.get_major_formatter())
         axes.set(xlabel=axes.get_ylabel(), ylabel=axes.get_xlabel(), ylim=(len(data) - 0.4, -0.6))
-        axes.set_xmargin(0.12)
+        axes.set_xmargin(0.15)
+        axes.locator_params(axis="x", nbins=5)
         axes.grid(axis="x")
         axes.yaxis.grid(False)
     (axes.yaxis if sideways else axes.xaxis).set_ticks(places, names)

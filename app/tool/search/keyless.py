@@ -2,12 +2,16 @@
 
 import asyncio
 import math
+import re
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
 from app.runtime import Runtime
 from app.tool.search.base import BuiltInEngine, Query, SearchItem
 from app.tool.search.blocking import check_status, confirm_no_hits
+
+WRAPPED_LINK = re.compile(r"""//duckduckgo\.com/l/\?uddg=([^&"']*)[^"']*""")
 
 
 class DdgsEngine(BuiltInEngine):
@@ -31,6 +35,8 @@ class DdgsEngine(BuiltInEngine):
             return response
 
         backend.http_client.request = send_and_check  # type: ignore[method-assign]
+        # Left to itself, ddgs cuts an address at its first "&" when it unwraps these links.
+        backend.pre_process_html = partial(WRAPPED_LINK.sub, r"\1")  # type: ignore[method-assign, assignment]
         region = f"{query.country}-{query.lang.partition('-')[0]}".lower()
         try:
             hits = [hit for hit in backend.search(query.text, region) or [] if hit.title]

@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from contextlib import suppress
 from itertools import islice, pairwise
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 
 from app.exceptions import ToolError
 from app.tool.documents import cell_text
-from app.tool.tables.values import is_date, readings
+from app.tool.tables.values import UNIT, is_date, readings
 
 SEPARATORS = "\t;|,"
 SAMPLE_ROWS = 200
@@ -50,7 +51,10 @@ def split_text(text: str) -> tuple[list[Row], str]:
 
 def tidy(rows: list[Row]) -> list[Row]:
     for row in rows:
-        row.cells[:] = [" ".join(c.split()) if isinstance(c, str) else c for c in row.cells]
+        row.cells[:] = [
+            unicodedata.normalize("NFC", " ".join(cell.split())) if isinstance(cell, str) else cell
+            for cell in row.cells
+        ]
     return [row for row in rows if row.filled]
 
 
@@ -75,14 +79,20 @@ def find_header(rows: list[Row]) -> int:
 def split_footer(rows: list[Row], width: int) -> tuple[list[Row], list[Row]]:
     """The data, and the lone lines of text below it, such as "Source: ..."."""
     end = len(rows)
-    while width > 1 and end > 1 and rows[end - 1].filled == 1 and not _has_values(rows[end - 1]):
+    while width > 1 and end > 1 and rows[end - 1].filled == 1 and not has_values(rows[end - 1]):
         end -= 1
     has_gap = end < len(rows) and rows[end].line > rows[end - 1].line + 1
     # With two columns, a lone label is more likely a row whose value is missing.
     if width == 2 and not has_gap:
-        while end < len(rows) and not re.search("[:：]|^#", str(rows[end].cells[0])):
+        while end < len(rows) and not re.search("[:：]|^#|^```", str(rows[end].cells[0])):
             end += 1
     return rows[:end], rows[end:]
+
+
+def names_units(row: Row) -> bool:
+    """Such as "(kg), $, %" below the column names."""
+    unit = rf"{UNIT}|[(\[（]\D{{1,12}}[)\]）]|-|"
+    return all(isinstance(cell, str) and re.fullmatch(unit, cell) for cell in row.cells)
 
 
 def says_total(row: Row) -> bool:
@@ -119,7 +129,9 @@ def split_totals(rows: list[Row]) -> tuple[list[Row], list[Row]]:
 
 def _reader(text: str, separator: str) -> Any:
     # Strict, or an open quotation mark swallows the rows after it. So close up `"a" ,` first.
-    text = re.sub(rf'" +(?=[{re.escape(separator)}\r\n]|$)', '"', text)
+    if '" ' in text:
+        ends = rf"{re.escape(separator)}\r\n"
+        text = re.sub(rf'(?<![^ {ends}])("(?:[^"]++|"")*+")(?: +(?![^{ends}]))?', r"\1", text)
     lines = io.StringIO(text, newline="")
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
 
@@ -141,15 +153,15 @@ def _is_set_apart(rows: list[Row], index: int) -> bool:
     for above, below in pairwise(rows[index : index + 6]):
         if below.line > above.line + 1:
             has_data_below = any(
-                _has_values(row) for row in rows[index : index + 12] if row.line > below.line
+                has_values(row) for row in rows[index : index + 12] if row.line > below.line
             )
             is_fuller = below.filled > rows[index].filled
             is_next = above is rows[index] and below.filled == above.filled
-            return (is_fuller or is_next) and has_data_below and not _has_values(below)
+            return (is_fuller or is_next) and has_data_below and not has_values(below)
     return False
 
 
-def _has_values(row: Row) -> bool:
+def has_values(row: Row) -> bool:
     return any(readings(cell) or is_date(cell) for cell in row.cells)
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from app.exceptions import ToolError
 from app.sandbox.text import decode
-from app.tool.documents import WORKBOOKS, cell_text, read_sheets
+from app.tool.documents import WORKBOOKS, cell_text, read_sheets, reading
 from app.tool.tables import layout, values
 from app.tool.tables.layout import Row
 
@@ -55,27 +55,45 @@ def read_table(
     numbers = {name: _as_numbers(cells) for name, cells in columns.items()}
     marks = values.decimal_marks(each for cells in numbers.values() for each in cells.values())
     for name, cells in columns.items():
-        # Where commas separate cells or tabs do, 1.234 is how programs write a fraction.
+        # Unless semicolons or commas hint at another country, 1.234 is a fraction.
         is_plain = separator != ";" and not any("," in str(cell) for cell in numbers[name])
         mark = next(iter(marks)) if len(marks) == 1 else "." if is_plain else None
         try:
-            if numbers[name]:
-                table.units[name] = values.unit_of(numbers[name])
-                known = values.to_numbers(numbers[name], decimal or mark)
-                table.frame[name] = pd.Series([known.get(cell) for cell in cells], dtype=float)
-                continue
-            given = [cell for cell in dict.fromkeys(cells) if not values.is_missing(cell)]
-            if sum(map(values.is_date, given[:100])) * 2 > len(given[:100]):
-                dates = values.to_dates(given, day_first)
-                table.frame[name] = pd.to_datetime([dates.get(cell) for cell in cells])
-                continue
+            table.units[name] = values.unit_of(numbers[name])
+            table.frame[name] = _typed(name, cells, numbers[name], decimal or mark, day_first)
         except values.Unclear as unclear:
-            line = rows[cells.index(unclear.cell)].line
-            table.problems[name] = (
-                f"In column {name!r}, line {line}: {unclear.cell!r} {unclear.problem}."
-            )
-        table.frame[name] = pd.Series([cell_text(cell) or None for cell in cells], dtype="str")
+            row = rows[cells.index(unclear.cell)]
+            problem = f"In column {name!r}, line {row.line}: {unclear.cell!r} {unclear.problem}."
+            if row is rows[0] and not layout.has_values(row):
+                problem += " If that line holds the column names, set header_line."
+            table.problems[name], table.frame[name] = problem, _as_text(cells)
     return table
+
+
+def _typed(
+    name: str,
+    cells: list[Any],
+    numbers: dict[Any, dict[str, float]],
+    mark: str | None,
+    day_first: bool | None,
+) -> Any:
+    if numbers:
+        column = pd.Series(list(map(values.to_numbers(numbers, mark).get, cells)), dtype=float)
+        if values.are_day_counts(name, column):
+            return pd.to_datetime(column, unit="D", origin="1899-12-30").dt.round("s")
+        return column
+    given = _distinct(cells)
+    if sum(map(values.is_date, given[:100])) * 2 > len(given[:100]):
+        return pd.to_datetime(list(map(values.to_dates(given, day_first).get, cells)))
+    return _as_text(cells)
+
+
+def _as_text(cells: list[Any]) -> "pd.Series[str]":
+    return pd.Series([cell_text(cell) or None for cell in cells], dtype="str")
+
+
+def _distinct(cells: list[Any]) -> list[Any]:
+    return [cell for cell in dict.fromkeys(cells) if not values.is_missing(cell)]
 
 
 def _rows(name: str, content: bytes, sheet: str | None, notes: list[str]) -> tuple[list[Row], str]:
@@ -84,13 +102,16 @@ def _rows(name: str, content: bytes, sheet: str | None, notes: list[str]) -> tup
     suffix = PurePath(name).suffix.lower()
     if not content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         text = decode(content).removeprefix("\ufeff")
-        if "\0" in text or suffix in {".json", ".jsonl", ".pdf", ".html", *WORKBOOKS} - {".xls"}:
+        if "\0" in text:
+            raise ToolError(f"{name} holds NUL bytes, so it is damaged or not a table.")
+        if suffix in {".json", ".jsonl", ".pdf", ".html", *WORKBOOKS} - {".xls"}:
             raise ToolError(f"{name} is neither CSV, TSV nor a workbook.")
         return layout.split_text(text)
-    sheets = {
-        title: layout.tidy([Row(line, cells) for line, cells in enumerate(grid, 1)])
-        for title, grid in read_sheets(content).items()
-    }
+    with reading(name):
+        sheets = {
+            title: layout.tidy([Row(line, cells) for line, cells in enumerate(grid, 1)])
+            for title, grid in read_sheets(content).items()
+        }
     if sheet is None:
         sheet = max(sheets, key=lambda title: min(2, sum(row.filled > 1 for row in sheets[title])))
         if others := [title for title in sheets if title != sheet and sheets[title]]:
@@ -113,7 +134,8 @@ def _under_header(
         raise ToolError(f"Line {header_line} holds no column names: it is empty.")
     body = [row for row in rows if row.line > header_line and row.cells != header]
     body, footer = layout.split_footer(body, len(header) - header.count(""))
-    if left_out := [*(row for row in rows if row.line < header_line), *footer]:
+    units = [body.pop(0)] if body and layout.names_units(body[0]) else []
+    if left_out := [*(row for row in rows if row.line < header_line), *units, *footer]:
         notes.append(f"Not data, so left out: {_listed(left_out)}.")
     body, totals = layout.split_totals(body)
     if totals:
@@ -139,7 +161,7 @@ def _under_header(
 
 def _as_numbers(cells: list[Any]) -> dict[Any, dict[str, float]]:
     """Each distinct cell's readings, or nothing unless the column is mostly numbers."""
-    given = [cell for cell in dict.fromkeys(cells) if not values.is_missing(cell)]
+    given = _distinct(cells)
     if not any(map(values.readings, given[:100])) or any(map(values.is_code, given)):
         return {}
     numbers = {cell: values.readings(cell) for cell in given}

@@ -101,6 +101,12 @@ def is_date(cell: object) -> bool:
     return isinstance(cell, date)
 
 
+def are_day_counts(name: str, column: "pd.Series[float]") -> bool:
+    """A spreadsheet saves an unformatted date as the days since 1899, such as 45296."""
+    is_named_date = re.fullmatch(r"(.*[ _])?(date|datum)|.*日期", name, re.IGNORECASE)
+    return bool(is_named_date and column.dropna().between(20_000, 70_000).all())
+
+
 def to_dates(cells: list[Any], day_first: bool | None) -> dict[Any, Any]:
     texts = [_date_text(str(cell)) for cell in cells]
     year_last = {

@@ -1,6 +1,7 @@
 """Pages and PDFs as Markdown. These take CPU time, so call them in a thread."""
 
 import threading
+import warnings
 from contextlib import closing
 
 from app.exceptions import ToolError
@@ -9,6 +10,8 @@ NOT_TEXT = ["svg", "canvas", "template", "noscript", "input", "video", "audio"]
 MAX_ARTICLE_HTML = 2_000_000
 """Finding the article in a larger page takes too long, so only its navigation is left out."""
 _pdfium_turn = threading.Lock()  # PDFium crashes when two threads use it
+# Importing trafilatura would print this, about a downloader of its own that is not used here.
+warnings.filterwarnings("ignore", "SOCKS support in urllib3")
 
 
 def is_pdf(content: bytes) -> bool:
