@@ -30,13 +30,14 @@ class Site:
     def __init__(self):
         self.pages = {}
         self.requests = []
+        self.missing = (404, {}, "<p>No such page")
         site = self
 
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):
                 self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
                 site.requests.append(self)
-                page = site.pages.get(urlsplit(self.path).path, (404, {}, "<p>No such page"))
+                page = site.pages.get(urlsplit(self.path).path, site.missing)
                 status, headers, body = page(self) if callable(page) else page
                 content = body.encode() if isinstance(body, str) else body
                 usual = {"Content-Type": "text/html; charset=utf-8", "Content-Length": len(content)}

@@ -27,7 +27,13 @@ async def go_to_url(desk: Desk, step: Step) -> str:
         if path.suffix.lower() == ".pdf":
             desk.tabs.pdf = path
             return await reading.extract_content(desk, step)
-    await desk.tab.go(url)
+    tab = desk.tab
+    try:
+        await tab.go(url)
+    except ToolError:
+        if not tab.page.is_closed():
+            raise
+        await (await desk.tabs.open()).go(url)  # it was closed just before, and we learn it now
     return ""
 
 

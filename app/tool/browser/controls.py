@@ -27,7 +27,7 @@ FORMATS = {
     "week": "2030-W52",
     "color": "#ff8800",
     "number": "12.5",
-    "range": "a number within its range",
+    "range": "50, within its range and on a step",
 }
 KEY_NAMES = "Enter Tab Escape Space Backspace Delete Insert Home End PageUp PageDown Shift Alt Meta"
 ARROWS = ("Up", "Down", "Left", "Right")
@@ -52,8 +52,7 @@ async def _aim(desk: Desk, index: int) -> tuple[ElementHandle, dict[str, Any]]:
 
 
 def _reach(target: dict[str, Any]) -> dict[str, Any]:
-    # Playwright waits for a control to stand still, which one that pulses never does.
-    return {"position": target["position"], "force": target["restless"], "timeout": REACH_MS}
+    return {"position": target["position"], "force": target["force"], "timeout": REACH_MS}
 
 
 def _point(step: Step) -> tuple[float, float]:
@@ -72,7 +71,8 @@ async def click_element(desk: Desk, step: Step) -> str:
     try:
         await element.click(**_reach(target))
     except PlaywrightTimeout as error:
-        if "click action done" not in error.message:  # otherwise only the next page is slow
+        # Only its log tells a click that never happened from one that the page is slow to answer.
+        if "performing click action" not in error.message.rpartition("retrying click")[2]:
             raise ToolError(f"[{step.index}] keeps moving or is covered. No click.") from None
     except Error:
         if not desk.tab.is_gone:  # a button may close its own window
@@ -127,10 +127,11 @@ async def input_text(desk: Desk, step: Step) -> str:
     if kind == "password":
         desk.passwords.add(text)
     if kind in FORMATS:
-        try:
-            await element.fill(text, timeout=REACH_MS)
-        except Error:
-            raise ToolError(f"[{step.index}] takes a value like {FORMATS[kind]}.") from None
+        if not await call(desk.numbering.frame_of(step.need("index")), "accepts", element, text):
+            raise ToolError(
+                f"[{step.index}] takes a value like {FORMATS[kind]}. Nothing was typed."
+            )
+        await element.fill(text.strip(), timeout=REACH_MS)
     else:
         # Key events drive suggestions and input masks. A line break is never sent as Enter.
         typed = re.findall(r"[^\n\r\t]*\Z", text[-1:] if len(text) > KEY_BY_KEY else text)[0]

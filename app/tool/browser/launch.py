@@ -105,8 +105,11 @@ async def open_context(
     program: dict[str, Any] = {
         "executable_path": await executable(chromium, settings, notify),
         "headless": settings.headless or not has_display(),
-        "args": ["--disable-web-security"] * settings.disable_security
-        + settings.extra_chromium_args,
+        "args": [
+            "--disable-auto-reload",
+            *(["--disable-web-security"] if settings.disable_security else []),
+            *settings.extra_chromium_args,
+        ],
         "handle_sigint": False,  # Ctrl-C ends a request, and the next one needs the browser
     }
 

@@ -6,7 +6,7 @@ from typing import Any
 from playwright.async_api import ElementHandle, Frame
 
 FILES = ["watch", "geometry", "controls", "observe", "act", "read"]
-EXPORTS = "busy, observe, inParent, locate, aim, options, scroll, find, html"
+EXPORTS = "busy, observe, inParent, locate, aim, accepts, options, scroll, find, html"
 HOME = "window[Symbol.for('openmanus')]"
 
 

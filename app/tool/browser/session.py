@@ -129,7 +129,7 @@ class Session:
             tab = self._tabs.current
             await tab.settle()
         screen = await look(tab, self.numbering)
-        if tab.page.url == "about:blank":
+        if tab.url == "about:blank":
             return screen
         if tab.is_new_page and screen.is_thin and await tab.is_busy(LATE):
             await tab.settle(LATE)
@@ -148,7 +148,7 @@ class Session:
         if not self._is_open:
             lines += [self._desk.reading] if self._desk.reading else []
             return mark_untrusted("\n".join(lines)) if lines else ""
-        lines.append(f"URL: {self._shown(self._tabs.current.page.url, 500)}")
+        lines.append(f"URL: {self._shown(self._tabs.current.url, 500)}")
         if self._screen.title:
             lines.append(f"Title: {one_line(self._screen.title, 200)}")
         lines.append(f"Tabs: {self._tab_list()}")
@@ -171,7 +171,7 @@ class Session:
         return "\n".join(filter(None, [desk.reading and f"{desk.reading}\n\nScreen:", shown, more]))
 
     def _tab_list(self) -> str:
-        urls = {tab_id: self._shown(tab.page.url, 80) for tab_id, tab in self._tabs.by_id.items()}
+        urls = {tab_id: self._shown(tab.url, 80) for tab_id, tab in self._tabs.by_id.items()}
         urls[self._tabs.current_id] = "(current)"
         return ", ".join(f"{tab_id} {url}" for tab_id, url in sorted(urls.items()))
 
@@ -195,13 +195,13 @@ class Session:
     async def _snapshot(self) -> tuple[dict[str, Any], str | None]:
         async with self._turn:
             await self._refresh()
-            url = self._shown(self._tabs.current.page.url, 500)
+            url = self._shown(self._tabs.current.url, 500)
             screen, question, image = self._screen, self._tabs.question, await self._picture()
             state = {
                 "url": url,
                 "title": screen.title,
                 "tabs": [
-                    {"page_id": tab_id, "url": self._shown(tab.page.url, 500)}
+                    {"page_id": tab_id, "url": self._shown(tab.url, 500)}
                     for tab_id, tab in sorted(self._tabs.by_id.items())
                 ],
                 "interactive_elements": "\n".join(question.lines if question else screen.lines),

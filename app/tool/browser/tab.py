@@ -12,6 +12,8 @@ from app.tool.browser.launch import reason
 from app.tool.browser.scripting import call
 
 CONTENT = {"document", "xhr", "fetch", "script", "stylesheet"}
+LAYOUT = {"image", "font"}
+"""An icon has no size, and is no control, until its picture is there. They get a short wait."""
 POLL_SECONDS = 0.015
 NETWORK_SECONDS = 5
 """The longest wait for a page's own requests, and for a pop-up or download that it announced."""
@@ -30,7 +32,11 @@ class Tab:
         self._began = self._loaded = time.monotonic()
         self._requests: set[Request] = set()
         self._navigation: Request | None = None
+        self._requested_url = page.url
         self._announced = self._arrived = False
+        """Of a pop-up or download."""
+        self._unresolved = False
+        """A navigation has failed, and has yet to become a download or an error page."""
 
         page.on("request", self._started)
         page.on("response", self._answered)
@@ -53,11 +59,19 @@ class Tab:
     def is_gone(self) -> bool:
         return self.crashed or self.page.is_closed()
 
+    @property
+    def _shows_error(self) -> bool:
+        return self.page.url.startswith("chrome-error:")
+
+    @property
+    def url(self) -> str:
+        return self._requested_url if self._shows_error else self.page.url
+
     def begin(self) -> None:
         """From here on, what the page starts counts as its reaction to an action."""
         self._began = time.monotonic()
         self._requests.clear()
-        self._announced = self._arrived = self.is_new_page = False
+        self._announced = self._arrived = self._unresolved = self.is_new_page = False
 
     async def go(self, url: str) -> None:
         try:
@@ -80,27 +94,31 @@ class Tab:
         """Wait until the page is at rest. Each reason to wait has its own limit."""
         if since_load:
             self._began = self._loaded
-        start = active = time.monotonic()
-        while not self.is_gone:
-            now = time.monotonic()
-            if self._navigation:
-                if now - start > self.timeout:
-                    self.notes.append(f"The next page gave no answer within {self.timeout:g} s.")
-                    return await self._stop_loading()
-                active = now
-            else:
-                doing = await self._doing(timers)
-                self._announced |= doing == "download"
-                waiting = self._requests or (self._announced and not self._arrived)
-                if waiting or doing == "loading":
-                    if now - start > NETWORK_SECONDS:
-                        self.notes.append("The page is still loading. Use wait to see more.")
-                        return None
-                    active = now
-                elif not self._navigation and (doing != "moving" or now - active > timers + 0.5):
-                    return None
+        limits = {"navigating": self.timeout, "loading": NETWORK_SECONDS, "moving": timers + 0.5}
+        spent = dict.fromkeys(limits, 0.0)
+        clock = time.monotonic()
+        while not self.is_gone and (activity := await self._activity(timers)):
             await asyncio.sleep(POLL_SECONDS)
-        return None
+            spent[activity] += time.monotonic() - clock
+            clock = time.monotonic()
+            if spent[activity] > limits[activity]:
+                if activity == "navigating":
+                    self.notes.append(f"The next page gave no answer within {self.timeout:g} s.")
+                    await self._stop_loading()
+                elif activity == "loading":
+                    self.notes.append("The page is still loading. Use wait to see more.")
+                return
+
+    async def _activity(self, timers: float) -> str | None:
+        doing = None if self._navigation else await self._doing(timers)
+        self._announced |= doing == "download"
+        loads = {request.resource_type for request in self._requests}
+        if self._navigation:
+            return "navigating"
+        awaited = self._unresolved or (self._announced and not self._arrived)
+        if doing == "loading" or loads & CONTENT or awaited:
+            return "loading"
+        return "moving" if doing or loads else None
 
     async def is_busy(self, timers: float) -> bool:
         return await self._doing(timers) == "moving"
@@ -126,13 +144,15 @@ class Tab:
 
     def _started(self, request: Request) -> None:
         if request.is_navigation_request() and request.frame is self.page.main_frame:
-            self._navigation = request
-        elif request.resource_type in CONTENT:
+            self._navigation, self._requested_url, self._unresolved = request, request.url, False
+        elif request.resource_type in CONTENT | LAYOUT:
             self._requests.add(request)
 
     def _answered(self, response: Response) -> None:
         if response.request is self._navigation and response.status >= 400:
             self.notes.append(f"The server answered with HTTP status {response.status}.")
+        elif response.request is self._navigation and response.status == 204:
+            self._navigation = None
 
     def _ended(self, request: Request) -> None:
         self._requests.discard(request)
@@ -141,26 +161,24 @@ class Tab:
 
     def _failed(self, request: Request) -> None:
         if request is self._navigation:
-            failure = request.failure or ""
-            # An aborted navigation turns into a download, any other into an error page.
-            self._announced = True
-            if "ERR_ABORTED" not in failure:
-                self.notes.append(f"The page did not open: {self._explain(failure)}.")
+            aborted = "ERR_ABORTED" in (request.failure or "")
+            self._unresolved = not (self._arrived if aborted else self._shows_error)
+            if not aborted:
+                self.notes.append(f"The page did not open: {self._explain(request.failure or '')}.")
         self._ended(request)
 
     def _navigated(self, frame: Frame) -> None:
         if frame is self.page.main_frame:
-            self.is_new_page, self._loaded = True, self._began
+            self.is_new_page, self._loaded, self._unresolved = True, self._began, False
             if self._navigation and self._navigation.url == frame.url.partition("#")[0]:
                 self._navigation = None
                 self._requests.clear()
-            self._arrived |= frame.url.startswith("chrome-error:")
 
     def _announce(self, _: Any) -> None:
         self._announced = True
 
     def _arrive(self, _: Any) -> None:
-        self._arrived = True
+        self._arrived, self._unresolved = True, False
 
     def _crash(self, _: Any) -> None:
         self.crashed = True

@@ -16,11 +16,20 @@ function aim(element) {
   return {
     problem: isDisabled(element) ? "disabled" : point ? null : "covered",
     position: point && !isCentre ? { x: point.x - box.left - element.clientLeft, y: point.y - box.top - element.clientTop } : null,
-    restless: !!closest(element, (outer) => outer.getAnimations().some(neverEnds)),
+    // Playwright's own checks never pass for a control that pulses, or for a closed root's slot.
+    force: element.getRootNode().mode === "closed" || !!closest(element, (outer) => outer.getAnimations().some(neverEnds)),
     kind: statedRole(element),
     editable: takesText ? !element.readOnly : !!element.isContentEditable,
     multiple: !!element.multiple,
   };
+}
+
+// A date or number field silently drops or changes a value that it does not understand.
+function accepts(field, text) {
+  const trial = field.cloneNode();
+  trial.value = text = text.trim();
+  if (field.type === "range") return text !== "" && Number(trial.value) === Number(text);
+  return field.type === "color" ? trial.value === text.toLowerCase() : !!trial.value === !!text;
 }
 
 function options(element) {

@@ -6,6 +6,7 @@ const INPUT_ROLES = { submit: "button", reset: "button", image: "button", text: 
 const HAND = /^(pointer|grab|move)$/;
 const HANDLERS = ["onclick", "ondblclick", "onmousedown", "onmouseup", "onmouseover", "onmouseenter"];
 const COUNTDOWN = /\d+(:\d\d)+|\d+ ?(s|secs?|seconds?)\b|\d+ ?秒/g;
+const ICON_GLYPH = /\p{Co}/gu;
 const MAX_VALUE = 1000;
 const MAX_INLINE_OPTIONS = 12;
 
@@ -37,13 +38,27 @@ function statedRole(element) {
 const hasHandler = (element) => listening.has(element) || HANDLERS.some((name) => element[name]);
 const isList = (element) => /^(ul|ol|table|tbody)$/.test(element?.localName);
 
+// jQuery lets an ancestor listen for all that match a selector, and keeps a record of those.
+function isDelegatedTo(element) {
+  const record = window.jQuery?._data;
+  const matches = ({ selector }) => {
+    try {
+      return selector && element.matches(selector);
+    } catch {
+      return false; // jQuery has selectors of its own
+    }
+  };
+  const delegates = (outer) => record(outer, "events")?.click?.some(matches);
+  return !!record && !!(delegates(document) || closest(parentOf(element), delegates));
+}
+
 // Whether a script or the cursor makes a control of plain markup.
 function actsAsControl(element, style, box) {
   if (isPage(element) || isList(element) || element.control) return false;
   const parent = parentOf(element);
   if (HAND.test(style.cursor) && style.cursor !== getComputedStyle(parent).cursor) return true;
   if (box.width * box.height > (screen.width * screen.height) / 4) return false; // it listens for its children
-  if (hasHandler(element) || element.getAttribute("draggable") === "true") return true;
+  if (hasHandler(element) || element.getAttribute("draggable") === "true" || isDelegatedTo(element)) return true;
   if (!/^(li|tr)$/.test(element.localName) || !isList(parent)) return false;
   const lists = [parent, parentOf(parent)].filter(isList);
   return lists.some((list) => hasHandler(list) || HAND.test(getComputedStyle(list).cursor));
@@ -83,7 +98,8 @@ function hintOf(element) {
   const icon = element.querySelector("img, use, [class]");
   const source = (owner) => (owner?.getAttribute("src") ?? owner?.getAttribute("href"))?.replace(/^data:.*/s, "");
   const hints = [element, icon].flatMap((owner) => [owner?.getAttribute("class"), source(owner)?.split("/").pop()]);
-  return squeeze([element.id, ...hints, element.getAttribute("fill")].filter(Boolean).join(" "));
+  const colour = element.getAttribute("fill") ?? element.style?.backgroundColor;
+  return squeeze([colour, element.id, ...hints].filter(Boolean).join(" "));
 }
 
 function valueOf(field) {
@@ -119,10 +135,10 @@ function statesOf(element) {
 
 function describe(element, role, text) {
   const subject = isToggle(element.control) ? element.control : element;
-  const name = nameOf(element, isEditor(element) ? "" : text);
+  const name = nameOf(element, isEditor(element) ? "" : squeeze(text.replace(ICON_GLYPH, "")));
   const hint = name ? "" : hintOf(element);
   const typed = isEditor(element) && text && `value=${quote(text, MAX_VALUE)}`;
-  const label = name ? quote(name, MAX_VALUE) : hint && `(${shorten(hint, 60)})`;
+  const label = name ? quote(name, MAX_VALUE) : hint && `(${shorten(hint, 80)})`;
   return [role, label, typed, ...statesOf(subject)].filter(Boolean).join(" ");
 }
 

@@ -64,9 +64,11 @@ function elementAt(x, y) {
 
 function isHitAt(element, x, y) {
   const hit = elementAt(x, y);
-  // Slotted text has no element of its own, so its host takes the hit.
-  const isSlotted = hit && hit === element.getRootNode().host && element.querySelector("slot");
-  return !!isSlotted || !!closest(hit, (outer) => outer === element);
+  if (closest(hit, (outer) => outer === element)) return true;
+  // For slotted text the host takes the hit, and a closed root hides the way to its slots.
+  const host = element.getRootNode().host;
+  const shows = (slot) => hit === host || slot.assignedElements().some((child) => child.contains(hit));
+  return !!host && [...element.querySelectorAll("slot")].some(shows);
 }
 
 // A point at which a click reaches the element, or null if it is covered.
