@@ -55,7 +55,7 @@ class Report:
                 self.say(who + event.text, "yellow" if event.level == "warning" else "dim")
             case events.Downloading():
                 self.show_download(event.name, event.done / max(event.total, 1))
-            case events.PlanUpdated():
+            case events.PlanUpdated(source=None):
                 self.show_plan(event.plan.render())
             case events.RunFinished():
                 self.finish(event)
