@@ -14,7 +14,7 @@ from app.llm.history import split_system
 from app.llm.prices import cost_of
 from app.llm.protocols import Request
 from app.llm.reply import Reply, reply_from
-from app.llm.retries import retrying
+from app.llm.retries import with_retries
 from app.prompts import prompt
 from app.schema import Message, Usage
 
@@ -27,6 +27,8 @@ async def ask(
 ) -> Reply:
     async def attempt() -> tuple[Completion, bool]:
         while True:
+            if not endpoint.is_prepared:
+                await endpoint.prepare()
             if "no_images" in endpoint.quirks:
                 await describe_images(request.messages)
             completion, in_text = Completion(on_text), "no_tools" in endpoint.quirks
@@ -35,7 +37,7 @@ async def ask(
                 return completion, in_text
 
     try:
-        completion, in_text = await retrying(endpoint.settings, endpoint.has_answered)(attempt)
+        completion, in_text = await with_retries(attempt, endpoint.settings, endpoint.has_answered)
     except Fault as fault:
         raise advice.explain(fault, endpoint.settings, endpoint.url) from None
 

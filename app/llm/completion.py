@@ -42,6 +42,9 @@ class Completion:
     server: str = ""
     """The server's software, where the reply gives it away."""
 
+    callers_error: Exception | None = None
+    """What `on_text` raised. It is not the server's fault, so a retry would not help."""
+
     # For the adapter's own use:
     blocks: list[dict[str, Any]] = field(default_factory=list)
     prefix: int = 0
@@ -61,7 +64,11 @@ class Completion:
             self._shown = end + len("</think>")
         if new := self.text[self._shown :]:
             self._shown = len(self.text)
-            on_text(whole_characters(new))
+            try:
+                on_text(whole_characters(new))
+            except Exception as error:
+                self.callers_error = error
+                raise
 
     def finish(self, reason: str | None) -> None:
         self.is_finished = True

@@ -12,8 +12,7 @@ from app.llm import advice, window
 from app.llm.completion import Completion
 from app.llm.faults import Fault, excerpt
 from app.llm.protocols import ADAPTERS, Adapter, Request
-from app.llm.protocols.anthropic import DEFAULT_MAX_TOKENS
-from app.llm.quirks import adaptation, output_limit
+from app.llm.quirks import adaptation, features, output_limit
 from app.llm.retries import gate
 from app.llm.tokens import TokenCounter
 from app.llm.transport import complete, fetch
@@ -38,7 +37,7 @@ class Endpoint:
         """What `[llm.vision]` saw in each image, by the image's hash."""
         self.window = settings.context_window
         self.quirks = frozenset(settings.traits.quirks.split())
-        self.server = "llamacpp" if settings.provider == "local" else ""
+        self.server = "llamacpp" if settings.provider in ("local", "llamacpp") else ""
         self.is_prepared = self.has_answered = self._took_tools = self._asked_window = False
         self._most_output = settings.max_tokens
         self._clients: dict[str, Any] = {}
@@ -82,25 +81,20 @@ class Endpoint:
 
     @property
     def url(self) -> str:
-        client = self._clients.get(self.adapter.name)
-        base = str(client.base_url) if client else self.settings.base_url
-        base = base.rstrip("/")
-        base = base.removesuffix("/v1") if self.adapter.name in ("anthropic", "ollama") else base
-        path = (
-            f"/model/{self.settings.model}"
-            if (self.settings.provider, self.adapter.name) == ("aws", "anthropic")
-            else self.adapter.path
-        )
+        base, path = self.settings.base_url, self.adapter.path
+        if self.settings.provider in ("aws", "azure", "ollama") and self._clients:
+            base = str(self.client().base_url).rstrip("/")
+        if self.adapter.name in ("anthropic", "ollama"):
+            base = base.removesuffix("/v1")
+        if (self.settings.provider, self.adapter.name) == ("aws", "anthropic"):
+            path = f"/model/{self.settings.model}"
         return advice.without_secrets(base + path, self.settings)
 
     async def prepare(self) -> None:
         if self.settings.provider == "local":
             await self._start_built_in()
-        elif (
-            self.settings.protocol == "ollama"
-            and not self.has_answered
-            and not await self._meet_ollama()
-        ):
+        is_unmet = self.settings.protocol == "ollama" and not self.has_answered
+        if is_unmet and not await self._meet_ollama():
             self._use("chat")  # a gateway in front of Ollama, or none that runs
         self.is_prepared = True
 
@@ -146,26 +140,16 @@ class Endpoint:
         if not (self.window or self._asked_window) and self.size(request) > LOOK_UP_PAST:
             await self._look_up_window()
         adapter, version = self.adapter, self._version
-        settings = self.settings
-        silence = settings.timeout or (
-            LOCAL_TIMEOUT if settings.traits.is_local else request.timeout
-        )
-        request = replace(
-            request,
-            temperature=settings.temperature
-            if request.temperature is None
-            else request.temperature,
-            overrides=settings.extra_body | request.overrides,
-            max_tokens=self._room_to_write(request),
-            window=self.window,
-        )
+        request = self._with_settings(request)
         fields = adapter.accepted(adapter.fields(request))
         body, client = adapter.body(fields, request, completion), self.client()
         try:
             async with gate(self.settings):
-                await complete(client, adapter, body, completion, silence)
+                await complete(client, adapter, body, completion, request.timeout)
             self._check_whole_prompt_was_read(request, completion)
         except Fault as fault:
+            if fault.kind == "unreachable":
+                self.is_prepared = False  # which restarts the built-in model
             if fault.kind != "transient" and version != self._version:
                 raise Adapted from None  # a concurrent request has learned something
             if await self._adapt(fault, request, fields):
@@ -176,6 +160,18 @@ class Endpoint:
             await self._switch_to_ollama()
         self.has_answered, self.server = True, completion.server or self.server
         self._took_tools = self._took_tools or bool(request.tools)
+
+    def _with_settings(self, request: Request) -> Request:
+        settings, temperature = self.settings, request.temperature
+        timeout = LOCAL_TIMEOUT if settings.traits.is_local else request.timeout
+        return replace(
+            request,
+            temperature=settings.temperature if temperature is None else temperature,
+            timeout=settings.timeout or timeout,
+            overrides=settings.extra_body | request.overrides,
+            max_tokens=self._room_to_write(request),
+            window=self.window,
+        )
 
     async def _look_up_window(self) -> None:
         self._asked_window = True
@@ -189,9 +185,7 @@ class Endpoint:
 
     def _room_to_write(self, request: Request) -> int | None:
         """Many servers refuse a request whose input and `max_tokens` together exceed the window."""
-        wanted = self._most_output or (
-            DEFAULT_MAX_TOKENS if self.adapter.name == "anthropic" else None
-        )
+        wanted = self._most_output or self.adapter.required_max_tokens
         if not (wanted and self.window) or wanted <= self.window // 8:
             return wanted
         return min(wanted, max(self.window - self.size(request) * 3 // 2, self.window // 8))
@@ -211,18 +205,13 @@ class Endpoint:
         if request.max_tokens and (limit := output_limit(fault, request.max_tokens)):
             self._most_output = limit
             return self._say(f"asks for at most {limit} tokens", fault)
-        facts = {
-            self.adapter.name: True,
-            "guessed_responses": self.adapter.name == "responses"
-            and not (self.has_answered or self.settings.api_type == "responses"),
-            "untried_tools": request.tools and not self._took_tools,
-            "images": any(message.base64_image for message in request.messages),
-            "replies": any(message.role == "assistant" for message in request.messages),
-            "replay": any(
-                self.adapter.provider in (m.provider_data or ()) for m in request.messages
-            ),
-        }
-        sent = {*fields, *(name for name, holds in facts.items() if holds)}
+        sent = {*fields, *features(request, self.adapter)}
+        if request.tools and not self._took_tools:
+            sent.add("untried_tools")
+        if "responses" in sent and not (self.has_answered or self.settings.api_type == "responses"):
+            sent.add("guessed_responses")
+        if self.adapter.required_max_tokens:
+            sent.remove("max_tokens")
         if not (found := adaptation(fault, sent, self.quirks)):
             return False
         self.learn(found[0])

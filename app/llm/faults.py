@@ -51,7 +51,8 @@ WORDINGS: list[tuple[Kind, str]] = [
     (
         "model",
         r"model.not.(found|exist)|(unknown|invalid|no such|not a valid) model|DeploymentNotFound"
-        r"|model\W+\S+\W+(is |was )?(not found|does not exist)|^model: |model identifier is invalid",
+        r"|model\W+\S+\W+(is |was )?(not found|does not exist)|^model: "
+        r"|model identifier is invalid",
     ),
 ]
 STATUSES: dict[int, Kind] = {

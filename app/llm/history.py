@@ -90,12 +90,8 @@ def split_system(messages: list[Message]) -> tuple[str, list[Message]]:
 
 def groups(messages: Sequence[Message]) -> Iterator[Sequence[Message]]:
     """Cut before each reply. The first group is what precedes the first reply, and may be empty."""
-    start = 0
-    for index, message in enumerate(messages):
-        if message.role == "assistant":
-            yield messages[start:index]
-            start = index
-    yield messages[start:]
+    cuts = [index for index, message in enumerate(messages) if message.role == "assistant"]
+    return map(messages.__getitem__, map(slice, [0, *cuts], [*cuts, None]))
 
 
 def tidy(group: Sequence[Message], provider: str, caption: Callable[[str], str] | None) -> Exchange:

@@ -195,8 +195,6 @@ class LLM(Shared):
                     if hash(image) not in endpoint.captions:
                         endpoint.captions[hash(image)] = await self._caption(image)
 
-        if not endpoint.is_prepared:
-            await endpoint.prepare()
         reply = await asking.ask(endpoint, request, on_text, describe_images)
         self.update_token_count(reply.usage.input_tokens, reply.usage.output_tokens)
         return reply

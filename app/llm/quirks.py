@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection
 
 from app.llm.faults import Fault
+from app.llm.protocols import Adapter, Request
 
 OPTIONAL_FIELDS = (
     *("max_completion_tokens", "max_tokens", "max_output_tokens", "temperature", "stream_options"),
@@ -38,6 +39,7 @@ RULES = [
         r"reasoning|signature|encrypted|thinking. block|different conversation|extra_content",
         "leaves out earlier reasoning",
     ),
+    ("first_version", "anthropic", r"anthropic.version|api version", "uses an older API version"),
     ("alternate_roles", "replies", r"must alternate|role .user. after role", "alternates turns"),
     (
         "plain_schemas",
@@ -53,13 +55,24 @@ NO_TOOLS = re.compile(
 ABOUT_ONE_TOOL = re.compile(r"_id\b|\bids?\b|schema|tools\W{1,2}\d|too (many|long)|\bparse\b", re.I)
 
 
+def features(request: Request, adapter: Adapter) -> set[str]:
+    """What a request holds beside its fields, in the words of `RULES`."""
+    holds = {
+        adapter.name: True,
+        "images": any(message.base64_image for message in request.messages),
+        "replies": any(message.role == "assistant" for message in request.messages),
+        "replay": any(adapter.provider in (each.provider_data or ()) for each in request.messages),
+    }
+    return {name for name, is_held in holds.items() if is_held}
+
+
 def adaptation(
     fault: Fault, sent: Collection[str], known: Collection[str]
 ) -> tuple[str, str] | None:
     """A new quirk that should get the request accepted, and what it does in words.
 
-    `sent` has the request's fields and protocol, and "images", "replies", "replay" and
-    "untried_tools" where they apply.
+    `sent` has the request's fields and `features`, "untried_tools" if tools have never worked
+    here, and "guessed_responses" if that protocol was neither chosen by the user nor confirmed.
     """
     if fault.kind == "address" and "guessed_responses" in sent:
         return "use_chat", "uses chat completions"

@@ -2,7 +2,9 @@
 
 import asyncio
 import random
+from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
+from typing import TypeVar
 from weakref import WeakValueDictionary
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception
@@ -13,6 +15,8 @@ from app.events import Notice, emit
 from app.llm.advice import without_secrets
 from app.llm.faults import Fault
 
+Value = TypeVar("Value")
+
 RETRIES = 8
 """Their waits add up to over a minute, which outlasts a per-minute rate limit."""
 FEW_RETRIES = 2
@@ -22,7 +26,24 @@ FIRST_WAIT, LONGEST_BACKOFF, LONGEST_WAIT = 0.5, 30, 900
 _gates: WeakValueDictionary[object, asyncio.Semaphore] = WeakValueDictionary()
 
 
-def retrying(settings: LLMSettings, has_answered: bool) -> AsyncRetrying:
+async def with_retries(
+    attempt: Callable[[], Awaitable[Value]], settings: LLMSettings, has_answered: bool
+) -> Value:
+    """Nearly every first attempt succeeds, and is spared the cost of setting up tenacity."""
+    try:
+        return await attempt()
+    except Fault as fault:
+        first = [fault]
+
+    async def again() -> Value:
+        if first:
+            raise first.pop()
+        return await attempt()
+
+    return await _policy(settings, has_answered)(again)
+
+
+def _policy(settings: LLMSettings, has_answered: bool) -> AsyncRetrying:
     """A server that was never reached probably is not there, so that is given up sooner."""
 
     def most(fault: Fault) -> int:

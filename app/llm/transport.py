@@ -36,6 +36,8 @@ async def complete(
     except Fault:
         raise
     except Exception as error:
+        if error is completion.callers_error:
+            raise
         if not completion.is_finished:
             raise _as_fault(error, silence) from error
     if not completion.is_finished:

@@ -221,3 +221,12 @@ async def test_the_window_is_looked_up_once_the_history_grows(entry):
         assert llm.context_window is None
         await llm.ask(LONG)
         assert llm.context_window == 16000
+
+
+async def test_older_bedrock_models_get_the_older_api_version():
+    async with served([Fail(400, "Invalid API version: 2026-10-21"), "ok"], "bedrock-claude") as (
+        llm,
+        server,
+    ):
+        await llm.ask(TASK)
+    assert server.requests[1].body["anthropic_version"] == "bedrock-2023-05-31"

@@ -238,3 +238,9 @@ async def test_every_run_finishes_while_three_requests_in_ten_fail(waits, tmp_pa
             assert await agent.run("Note three numbers.") == "All noted."
     assert done == [0, 1, 2] * 100 and not server.refused
     assert 0.25 < len(waits) / len(server.requests) < 0.35
+
+
+async def test_an_error_of_the_callers_own_is_not_retried():
+    async with served(["ok"]) as (llm, _):
+        with pytest.raises(ValueError, match="invalid literal"):
+            await llm.ask_tool(TASK, on_text=int)

@@ -10,7 +10,6 @@ from app.llm.history import Content, Exchange, GroupCache, groups
 from app.llm.protocols.base import Adapter, Json, Request, dump, dump_items
 from app.schema import Message
 
-DEFAULT_MAX_TOKENS = 32_000
 CACHE = {"type": "ephemeral"}
 USAGE_FIELDS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
@@ -21,6 +20,7 @@ Form = tuple[bytes, int]
 class AnthropicMessages(Adapter):
     name = "anthropic"
     path = "/v1/messages"
+    required_max_tokens = 32_000
 
     def fields(self, request: Request) -> Json:
         tools = [
@@ -36,7 +36,8 @@ class AnthropicMessages(Adapter):
         return {  # This version of the API has no temperature.
             "model": self.model,
             "stream": True,
-            "max_tokens": request.max_tokens or DEFAULT_MAX_TOKENS,
+            "max_tokens": request.max_tokens,
+            "anthropic_version": "bedrock-2023-05-31" if "first_version" in self.quirks else None,
             "cache_control": CACHE,
             "system": [system] if request.system else None,
             "tools": tools or None,

@@ -48,6 +48,8 @@ class Adapter(ABC):
     name: ClassVar[str]
     path: ClassVar[str]
     history_field: ClassVar[str] = "messages"
+    required_max_tokens: ClassVar[int | None] = None
+    """What to send if the user sets none, where the field cannot be left out."""
 
     def __init__(
         self, model: str, host: str, quirks: frozenset[str], caption: Callable[[str], str]
@@ -74,9 +76,8 @@ class Adapter(ABC):
 
     def history(self, request: Request, completion: Completion) -> Iterable[bytes]:
         """Each exchange is turned into JSON once, which keeps a step's cost flat."""
-        if request.system:
-            yield dump({"role": "system", "content": request.system})
-        yield from map(self._encoded, groups(request.messages))
+        system = [dump({"role": "system", "content": request.system})] if request.system else []
+        return [*system, *map(self._encoded, groups(request.messages))]
 
     def accepted(self, fields: Json) -> Json:
         return {k: v for k, v in fields.items() if v is not None and f"no_{k}" not in self.quirks}
@@ -87,8 +88,10 @@ class Adapter(ABC):
             k: fields[k] | v for k, v in request.overrides.items() if _is_table(fields.get(k), v)
         }
         head = dump(fields | request.overrides | both)[:-1]
-        history = b",".join(self.history(request, completion))
-        return b'%b,"%b":[%b]}' % (head, self.history_field.encode(), history)
+        parts = list(self.history(request, completion))
+        parts[0] = b'%b,"%b":[%b' % (head, self.history_field.encode(), parts[0])
+        parts[-1] += b"]}"
+        return b",".join(parts)  # the only copy of what may be megabytes
 
     def functions(self, request: Request) -> list[Json]:
         functions = []
