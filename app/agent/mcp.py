@@ -80,7 +80,7 @@ class MCPHost(ToolCallAgent):
         self.available_tools.remove_tools("browser_use")
         # A rule for the browser holds whichever engine is behind it.
         if (rule := policy(runtime, ours, {})) != "allow":
-            settings.approvals.setdefault(f"mcp_{ENGINE}_*", rule)
+            settings.approvals.setdefault(f"mcp_{ENGINE}_*", "deny" if rule == "deny" else "ask")
         folder = runtime.journal.path.with_name(ENGINE)
         return {ENGINE: browser_use_server(settings, folder, runtime.workspace.path)}
 
@@ -153,8 +153,10 @@ class MCPHost(ToolCallAgent):
 
 
 class MCPAgent(MCPHost):
-    """Works with one server's tools: the one given to `initialize`, or else those of mcp.json,
-    or else our own."""
+    """Has only a server's tools. `initialize` or the flags of `openmanus mcp` choose the server.
+
+    Otherwise it takes those of mcp.json, or else our own.
+    """
 
     name: str = "mcp_agent"
     description: str | None = "Tasks for the tools of MCP servers."
@@ -168,8 +170,17 @@ class MCPAgent(MCPHost):
         return {tool.name: tool.input_schema() for tool in self.mcp_clients}
 
     def servers(self) -> dict[str, MCPServerConfig]:
-        settings, workspace = self.runtime.settings, self.runtime.workspace.path
-        return self.server or super().servers() or {"openmanus": own_server(settings, workspace)}
+        settings, configured = self.runtime.settings, super().servers()
+        flags = settings.options
+        if self.server:
+            return self.server
+        if flags.server:
+            return {name: config for name, config in configured.items() if name == flags.server}
+        if flags.server_url:
+            return {"server": MCPServerConfig(type=flags.connection, url=flags.server_url)}
+        if flags.connection or not configured:
+            return {"openmanus": own_server(settings, self.runtime.workspace.path)}
+        return configured
 
     async def initialize(
         self,

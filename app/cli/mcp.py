@@ -20,8 +20,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     from app.agent.mcp import MCPAgent
     from app.cli.driver import at_terminal, drive, new_runtime
-    from app.config import MCPServerConfig
-    from app.tool.mcp.own_server import own_server
 
     kind = arguments.connection
     url = arguments.server_url or DEFAULT_URLS.get(kind)
@@ -32,19 +30,15 @@ def run(arguments: Namespace) -> int:
     if url and not url.lower().startswith(("http://", "https://")):
         raise ConfigError("--server-url must start with http:// or https://.")
 
+    arguments.server_url, arguments.connection = url, kind if url else "stdio"
     runtime = new_runtime(arguments)
     configured = runtime.settings.mcp_config.servers
-    if name := arguments.server:
-        if name not in configured or configured[name].disabled:
-            names = ", ".join(key for key in configured if not configured[key].disabled)
-            raise ConfigError(f"There is no MCP server {name!r}. Configured: {names or 'none'}.")
-        server = {name: configured[name]}
-    elif url:
-        server = {"server": MCPServerConfig(type=kind, url=url)}
-    else:
-        server = {"openmanus": own_server(runtime.settings, runtime.workspace.path)}
+    names = [name for name, server in configured.items() if not server.disabled]
+    if arguments.server and arguments.server not in names:
+        known = ", ".join(names) or "none"
+        raise ConfigError(f"There is no MCP server {arguments.server!r}. Configured: {known}.")
 
     typed = None
     if arguments.interactive and at_terminal():
         typed, arguments.prompt = arguments.prompt, None
-    return drive(MCPAgent(runtime=runtime, server=server), arguments, typed=typed)
+    return drive(MCPAgent(runtime=runtime), arguments, typed=typed)

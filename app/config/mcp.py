@@ -137,7 +137,7 @@ def _parse(path: Path) -> dict[str, Any]:
         fix = (
             "Double each backslash in a Windows path."
             if "escape" in error.msg
-            else "Check the commas and brackets, and use straight double quotes."
+            else "Leave only JSON: check commas and brackets, and use straight double quotes."
         )
         place = f"{path}, line {error.lineno}, column {error.colno}"
         raise ConfigError(f"{place}: {error.msg.removesuffix(' at')}. {fix}") from None

@@ -63,9 +63,10 @@ class MCPServer:
     async def serve_stdio(self) -> None:
         self.register_all_tools()
         # The SDK points descriptor 1 at stderr. `print` must not buffer past the end of that.
-        async with stdio_server() as streams, self.runtime:
+        async with stdio_server() as (incoming, outgoing), self.runtime:
             with redirect_stdout(sys.stderr):
-                await self.server.run(*streams, self.server.create_initialization_options())
+                options = self.server.create_initialization_options()
+                await self.server.run(incoming, outgoing, options)
 
     async def serve_http(self, port: int = 8000) -> None:
         from app.mcp.http import HOST, http_server, listen
@@ -109,7 +110,7 @@ class MCPServer:
             await context.session.report_progress(next(counter), message=news)
 
         report_progress.set(report)
-        # A task of its own: the SDK cancels at every await, which would cut a tool's clean-up short.
+        # In its own task: the SDK cancels at every await, which would cut a clean-up short.
         work = asyncio.create_task(self._execute(params.name, params.arguments or {}))
         try:
             result = await asyncio.shield(work)

@@ -211,6 +211,19 @@ def test_a_bare_run_mcp_uses_our_own_server(configure, workspace, monkeypatch):
     assert (workspace / "made.txt").read_text() == "hi\n"
 
 
+def test_a_resumed_run_comes_back_with_the_one_server_it_chose(configure):
+    with model_server.ModelServer([model_server.call("mcp_a_echo", text="hi"), "Done."]) as model:
+        configure(model.config(), a=stub(), b=stub())
+        with command("run_mcp.py", "-p", "Go.", "--server=a", "--max-steps=1", "--json") as first:
+            run_id = json.loads(first.communicate()[0].split("\n")[0])["run_id"]
+        with command("main.py", "resume", run_id) as second:
+            answer, errors = second.communicate()
+    assert (first.returncode, answer.strip()) == (4, "Done."), errors
+    for request in model.requests:
+        assert "mcp_a_echo" in str(request.body)
+        assert "mcp_b_echo" not in str(request.body)
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [

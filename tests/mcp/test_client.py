@@ -73,7 +73,7 @@ async def test_servers_start_side_by_side(connect, tmp_path):
 
 
 async def test_a_dead_server_takes_nothing_down_and_any_task_closes_in_any_order(connect, log):
-    clients = await connect(**{n: stub(*q, env=log.env) for n, q in zip("abc", [[], [], ["exit"]])})
+    clients = await connect(a=stub(env=log.env), b=stub(env=log.env), c=stub("exit", env=log.env))
     assert "bad token" in clients.sessions["c"].problem
     first = (await about(clients, "a"))["pid"]
     await asyncio.create_task(clients.disconnect("a"))

@@ -25,11 +25,13 @@ NEED_THEIR_OWN_MODEL = ["browser_extract_content", "retry_with_browser_use_agent
 
 def browser_use_server(settings: Settings, folder: Path, workspace: Path) -> MCPServerConfig:
     """uvx gives it an environment of its own. Its settings and profile are kept in `folder`."""
+    from app.tool.browser.launch import has_display
+
     browser = settings.browser_config
     profile = {
         "id": "openmanus",
         "default": True,
-        "headless": browser.headless,
+        "headless": browser.headless or not has_display(),
         "executable_path": browser.chrome_instance_path,
         "cdp_url": browser.cdp_url,
         "args": browser.extra_chromium_args,
@@ -45,6 +47,7 @@ def browser_use_server(settings: Settings, folder: Path, workspace: Path) -> MCP
     if proxy := browser.proxy:
         parts = {"URL": proxy.server, "USERNAME": proxy.username, "PASSWORD": proxy.password}
         env |= {f"BROWSER_USE_PROXY_{key}": value for key, value in parts.items() if value}
+        env["BROWSER_USE_NO_PROXY"] = proxy.bypass or ""
     uvx = shutil.which("uvx") or shutil.which("uvx", path=Path(sys.executable).parent)
     return MCPServerConfig(
         command=uvx,

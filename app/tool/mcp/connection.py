@@ -78,6 +78,10 @@ class Connection:
         if self._holder and not self._holder.done():
             await asyncio.wait([self._holder])
 
+    async def _let_go(self, lost: Client) -> None:
+        if self.client is lost or self._ending:  # or else another call has reconnected already
+            await self.close()
+
     def _end(self) -> None:
         if self.client:  # leave in good order, which tells an HTTP server that we are done
             self._scope.deadline = anyio.current_time() + 5
@@ -88,16 +92,18 @@ class Connection:
 
     async def call_tool(self, name: str, arguments: dict[str, Any]) -> CallToolResult:
         seconds = self.config.timeout or self.settings.timeout
+        client = await self.connect()
         try:
             try:
-                return await _call(await self.connect(), name, arguments, seconds)
+                return await _call(client, name, arguments, seconds)
             except SessionNotFoundError:  # refused unread by a restarted server: safe to repeat
-                await self.close()
-                return await _call(await self.connect(), name, arguments, seconds)
+                await self._let_go(client)
+                client = await self.connect()
+                return await _call(client, name, arguments, seconds)
         except TimeoutError:
             failure = f"gave no result for {seconds:g} s, so the call was cancelled."
         except ConnectionClosedError:
-            await self.close()
+            await self._let_go(client)
             failure = f"was lost during the call; the next call reconnects. {self.problem or ''}"
         except MCPError as error:
             raise ToolError(error.message) from None

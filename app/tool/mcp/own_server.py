@@ -1,5 +1,6 @@
 """How to start our own server, which is what a bare `openmanus mcp` talks to."""
 
+import math
 import os
 import sys
 from pathlib import Path
@@ -21,5 +22,6 @@ def own_server(settings: Settings, workspace: Path) -> MCPServerConfig:
         args=["-c", "from app.cli import main; main()", "mcp-server", *flags],
         cwd=PROJECT_ROOT,
         env={**os.environ, "OPENMANUS_HOME": str(settings.home), "PYTHONSAFEPATH": ""},
+        timeout=math.inf,  # its tools have limits of their own
         disabled_tools=["terminate", "run_agent"],
     )

@@ -15,10 +15,9 @@ import sys
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, Self, TextIO
 
 import anyio
-from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
 from mcp.client.stdio import StdioServerParameters, get_default_environment, stdio_client
 from mcp.shared.message import SessionMessage
 from mcp_types import jsonrpc_message_adapter
@@ -32,7 +31,8 @@ GRACE_SECONDS = 1
 GUARD = "trap '' TERM HUP; read _; sleep 1; kill -s TERM 0; sleep 1; kill -s KILL 0"
 # Besides the SDK's few: what npx and uvx need to reach a registry. No keys.
 INHERITED = {
-    *("LANG", "LC_ALL", "TMPDIR", "TZ", "DISPLAY", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"),
+    *("LANG", "LC_ALL", "TMPDIR", "TZ", "DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY"),
+    *("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"),
     *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"),
     *("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL", "NPM_CONFIG_REGISTRY"),
 }
@@ -92,9 +92,7 @@ def _signal(group: int, number: int) -> None:
 @asynccontextmanager
 async def _child(launch: StdioServerParameters, log: TextIO) -> AsyncIterator[Any]:
     (ours_in, stdin), (ours_out, stdout) = socket.socketpair(), socket.socketpair()
-    received, inbox = anyio.create_memory_object_stream[SessionMessage](16)
-    outbox, to_send = anyio.create_memory_object_stream[SessionMessage](16)
-    with ours_in, ours_out, received, inbox, outbox, to_send, _process_group() as group:
+    with ours_in, ours_out, _process_group() as group:
         with stdin, stdout:
             process = subprocess.Popen(
                 [launch.command, *launch.args],
@@ -106,41 +104,50 @@ async def _child(launch: StdioServerParameters, log: TextIO) -> AsyncIterator[An
                 process_group=group,
             )
         try:
-            async with anyio.create_task_group() as pumps:
-                pumps.start_soon(_read, ours_out, received)
-                pumps.start_soon(_write, ours_in, to_send)
-                yield inbox, outbox
-                pumps.cancel_scope.cancel()
+            async with _Lines(ours_out) as incoming, _Lines(ours_in) as outgoing:
+                yield incoming, outgoing
         finally:
             with anyio.CancelScope(shield=True):
                 await _stop(process, group)
 
 
-async def _read(sock: socket.socket, received: MemoryObjectSendStream[SessionMessage]) -> None:
-    reader, writer = await asyncio.open_connection(sock=sock, limit=MAX_MESSAGE_BYTES)
-    try:
-        with received, suppress(OSError, anyio.BrokenResourceError):
-            while line := await reader.readline():
+class _Lines:
+    """A socket as the SDK's stream of messages, one a line."""
+
+    def __init__(self, sock: socket.socket) -> None:
+        self._unopened: socket.socket | None = sock
+
+    async def __aenter__(self) -> Self:
+        sock, self._unopened = self._unopened, None
+        if sock:
+            opening = asyncio.open_connection(sock=sock, limit=MAX_MESSAGE_BYTES)
+            self._reader, self._writer = await opening
+        return self
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        await self.aclose()
+
+    async def aclose(self) -> None:
+        self._writer.transport.abort()
+
+    async def __aiter__(self) -> AsyncIterator[SessionMessage]:
+        try:
+            while line := await self._reader.readline():
                 with suppress(ValueError):  # many servers print a banner among their messages
                     text = line.decode(errors="replace")
-                    message = jsonrpc_message_adapter.validate_json(text, by_name=False)
-                    await received.send(SessionMessage(message))
-    except ValueError:
-        raise ToolError(f"It sent a message of over {MAX_MESSAGE_BYTES >> 20} MiB.") from None
-    finally:
-        writer.close()
+                    yield SessionMessage(jsonrpc_message_adapter.validate_json(text, by_name=False))
+        except ConnectionError:
+            return
+        except ValueError:
+            raise ToolError(f"It sent a message of over {MAX_MESSAGE_BYTES >> 20} MiB.") from None
 
-
-async def _write(sock: socket.socket, to_send: MemoryObjectReceiveStream[SessionMessage]) -> None:
-    _, writer = await asyncio.open_connection(sock=sock)
-    try:
-        with suppress(OSError):
-            async for item in to_send:
-                text = item.message.model_dump_json(by_alias=True, exclude_unset=True)
-                writer.write(f"{text}\n".encode())
-                await writer.drain()
-    finally:
-        writer.transport.abort()
+    async def send(self, item: SessionMessage) -> None:
+        text = item.message.model_dump_json(by_alias=True, exclude_unset=True)
+        self._writer.write(f"{text}\n".encode())
+        try:
+            await self._writer.drain()
+        except ConnectionError:
+            raise anyio.BrokenResourceError from None
 
 
 async def _stop(process: subprocess.Popen[bytes], group: int) -> None:

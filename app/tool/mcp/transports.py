@@ -55,6 +55,8 @@ class Link:
     def _http(self, headers: Any = None, timeout: Any = None, auth: Any = None) -> Any:
         async def note_status(response: httpx2.Response) -> None:
             self._status = response.status_code
+            if self._status == 400 and "mcp-session-id" in response.request.headers:
+                response.status_code = 404  # many servers say 400 for a session that they lost
 
         is_local = httpx2.URL(self.config.url or "").host in ("127.0.0.1", "localhost", "::1")
         return httpx2.AsyncClient(
