@@ -12,6 +12,8 @@ from collections.abc import Sequence
 from textwrap import dedent
 from typing import Any
 
+from app.llm import grammar as gbnf
+from app.llm.guidance import PYTHON, Attempt, any_call, attempts_in, guide
 from app.llm.leaks import Tools, functions, leaked_calls, new_call, parse_calls, without_thinking
 from app.llm.reply import Reply
 from app.prompts import prompt
@@ -19,7 +21,8 @@ from app.schema import TOOL_CHOICE_TYPE, Message, ToolCall
 
 __all__ = ["decode", "encode", "leaked_calls", "request_extras"]
 
-PYTHON = "python_execute"
+RESULT = "<result>"
+OWN_FRAME = re.compile(r'File "<call \d+>", line .*\n +(.*)')
 ACTION = re.compile(
     r"^(?P<indent>[ \t]*)(?P<fence>`{3,})(?P<language>[\w+-]*)[ \t]*\r?\n"
     r"(?P<code>.*?)(?:^(?P=indent)(?P=fence)[ \t]*\r?$|(?:(?P=fence)\s*)?\Z)"
@@ -35,7 +38,9 @@ def encode(
     parts = [*(message.content for message in system), _instructions(tools, compact)]
     text = "\n\n".join(filter(None, parts))
     turns = [Message.system_message(text)] if text else []
-    for turn in map(_plain, messages):
+    attempts = {id(each.result): each for each in attempts_in(messages)} if compact else {}
+    for message in messages:
+        turn = _plain(message, attempts.get(id(message)))
         last = turns[-1] if turns else None
         if last and last.role == turn.role and not (last.base64_image and turn.base64_image):
             turn = turn.model_copy(
@@ -51,14 +56,45 @@ def encode(
 def _instructions(tools: Tools, compact: bool) -> str:
     others = functions(tools)
     parts = [prompt("text_python")] if others.pop(PYTHON, None) else []
-    if others:
-        parts.append(prompt("text_tools", tools="\n".join(map(json.dumps, others.values()))))
-    return "\n".join(parts)
+    listed = [
+        f"{name}{_shape(function.get('parameters') or {})}: {function.get('description', '')}"
+        if compact
+        else json.dumps(function, ensure_ascii=False)
+        for name, function in others.items()
+    ]
+    return "\n".join([*parts, prompt("text_tools", tools="\n".join(listed))] if listed else parts)
 
 
-def _plain(message: Message) -> Message:
+def _shape(schema: dict[str, Any]) -> str:
+    """A schema in few tokens, such as `(status: success|failure, answer?: string)`."""
+    if "properties" in schema:
+        fields = (
+            f"{key}{'' if key in schema.get('required', ()) else '?'}: {_shape(inner)}"
+            for key, inner in schema["properties"].items()
+            if isinstance(inner, dict)
+        )
+        return f"({', '.join(fields)})"
+    if isinstance(schema.get("items"), dict):
+        return f"[{_shape(schema['items'])}]"
+    options = schema.get("enum") or [_shape(option) for option in schema.get("anyOf", ())]
+    return "|".join(map(str, options)) or str(schema.get("type", "any"))
+
+
+def _feedback(attempt: Attempt) -> str:
+    """A small model needs the failing line and what to do now, not a library's frames."""
+    if attempt.code is not None and attempt.failed:
+        lines = attempt.output.splitlines()
+        own_lines = OWN_FRAME.findall(attempt.output)[-1:]
+        error = "\n".join([*own_lines, *lines[-1:]] if own_lines else lines[-5:])
+        return prompt("text_failed" if attempt.result.is_error else "text_silent", error=error)
+    doubt = f"\n{prompt('text_doubt')}" if attempt.is_doubtful else ""
+    return f"Output:\n{attempt.output}{doubt}"
+
+
+def _plain(message: Message, attempt: Attempt | None) -> Message:
     if message.role == "tool":
-        return Message.user_message(f"Output:\n{message.content}", message.base64_image)
+        text = _feedback(attempt) if attempt else f"{RESULT}\n{message.content}\n</result>"
+        return Message.user_message(text, message.base64_image)
     if not message.tool_calls:
         return message
     parts = [message.content, *map(_written, message.tool_calls)]
@@ -117,4 +153,9 @@ def request_extras(
     grammar: bool = False,
 ) -> dict[str, Any]:
     """Fields for a chat completions request. `grammar`: the server is llama.cpp."""
-    return {"stop": ["\n<result"]} if tools else {}
+    fields: dict[str, Any] = {"stop": [f"\n{RESULT}\n"]} if tools else {}
+    if grammar and compact:
+        return guide(messages, tools, must_call=tool_choice == "required")
+    if grammar and tools and tool_choice == "required":
+        fields["grammar"] = gbnf.grammar(any_call(tools))
+    return fields

@@ -1,0 +1,152 @@
+"""What a small model may reply next, as a grammar.
+
+Left alone, it guesses instead of computing, garbles what it computed, and calls a crash a success.
+So it must act first, must try again after a failure or else give up, and can only answer with
+what its tools returned.
+"""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from app.llm.grammar import either, grammar, json_literal, json_of, literal, tool_call
+from app.llm.leaks import Tools, functions
+from app.prompts import prompt
+from app.schema import Message, ToolCall
+
+PYTHON, TERMINATE, ASK, TYPED = "python_execute", "terminate", "ask_human", "create_chat_completion"
+MAX_FAILURES = 4
+MAX_REPLY_TOKENS = 700
+NOTHING_PRINTED = "Nothing was printed."
+NO_RESULT = re.compile(
+    r"(?:^|[:=] |\bis )(None|nan|0|0\.0+|\[\]|\{\}|<.* at 0x\w+>)\Z|^(Empty DataFrame|Series\(\[\])"
+)
+CHANGES_FILES = re.compile(
+    r"""open\(.*["'][wax]b?\+?["']|\.(write\w*|dump|save\w*|to_(csv|json|excel|html|parquet))\("""
+    r"|\b(shutil\.|mkdir|makedirs|os\.(re|system)|unlink|rename|touch|subprocess)"
+)
+FIGURE = re.compile(r"[A-Za-z]*[0-9](?:[A-Za-z0-9]|[.:/-](?=[0-9]))*")
+
+
+@dataclass
+class Attempt:
+    call: ToolCall
+    result: Message
+
+    @property
+    def code(self) -> str | None:
+        arguments = self.call.function.parsed_arguments() or {}
+        return str(arguments.get("code")) if self.call.function.name == PYTHON else None
+
+    @property
+    def output(self) -> str:
+        return (self.result.content or "").strip()
+
+    @property
+    def failed(self) -> bool:
+        did_nothing = self.output == NOTHING_PRINTED and not CHANGES_FILES.search(self.code or "")
+        return self.result.is_error or did_nothing
+
+    @property
+    def is_doubtful(self) -> bool:
+        """An empty result is more often a bug than the truth, so it must come twice."""
+        return self.code is not None and bool(NO_RESULT.search(self.output))
+
+
+def attempts_in(messages: Sequence[Message]) -> list[Attempt]:
+    calls = {call.id: call for message in messages for call in message.tool_calls or []}
+    return [Attempt(calls[m.tool_call_id], m) for m in messages if m.tool_call_id in calls]
+
+
+def any_call(tools: Tools, opening: str = "") -> list[str]:
+    program = rf'{literal(f"```python{chr(10)}{opening}")} (([^`#\n] [^\n]*)? "\n")+ "```"'
+    return [
+        program if name == PYTHON else tool_call(name, json_of(function.get("parameters") or {}))
+        for name, function in functions(tools).items()
+    ]
+
+
+def guide(messages: Sequence[Message], tools: Tools, must_call: bool) -> dict[str, Any]:
+    """The grammar and the sampling of the next reply."""
+    fields: dict[str, Any] = {"temperature": 0, "max_tokens": MAX_REPLY_TOKENS}
+    start = max(
+        (i for i, m in enumerate(messages) if m.role == "user" and not m.is_note), default=0
+    )
+    attempts = [a for a in attempts_in(messages[start:]) if a.call.function.name != ASK]
+    was_refused = any(m.role == "assistant" for m in messages[start:]) and messages[-1].is_note
+    if was_refused or (attempts and (attempts[-1].failed or attempts[-1].is_doubtful)):
+        # The likeliest reply is the one that has just failed.
+        fields |= {"temperature": 0.8, "seed": len(messages)}
+    if tools and (choices := _choices(messages, start, attempts, tools, must_call)):
+        fields["grammar"] = grammar(choices)
+    return fields
+
+
+def _choices(
+    messages: Sequence[Message], start: int, attempts: list[Attempt], tools: Tools, must_call: bool
+) -> list[str]:
+    def calls(*names: str) -> list[str]:
+        return any_call([t for t in tools if t["function"]["name"] in names], _opening(messages))
+
+    offered, request = functions(tools), messages[start].content or ""
+    work = calls(*offered.keys() - {TERMINATE, ASK, TYPED})
+    must_terminate = TERMINATE in offered and (must_call or f"call {TERMINATE}" in request.lower())
+    give_up = [_terminate("failure", "string")] if TERMINATE in offered else []
+    if not work:
+        if TYPED in offered:
+            return calls(TYPED)
+        return any_call(tools) if must_call or must_terminate else []
+    if not attempts:
+        asks_for_outcome = must_terminate and any(m.role == "tool" for m in messages[:start])
+        return work + calls(ASK) + (calls(TERMINATE) if asks_for_outcome else give_up)
+
+    last, earlier = attempts[-1], attempts[:-1]
+    if last.failed:
+        if give_up and sum(each.failed for each in attempts[-MAX_FAILURES:]) == MAX_FAILURES:
+            reason = prompt("text_gave_up", error=last.output.splitlines()[-1][:300])
+            return [_terminate("failure", json_literal(reason))]
+        return work + calls(ASK) + give_up
+    if last.is_doubtful and not any(each.is_doubtful for each in earlier):
+        return work
+    is_one_line = (
+        last.code is not None and last.output != NOTHING_PRINTED and "\n" not in last.output
+    )
+    is_final = is_one_line and len(last.output) < 500 and not messages[-1].is_note
+    is_repeat = any(each.call.function == last.call.function for each in earlier)
+    more = [] if is_final or is_repeat else work + give_up
+    if TYPED in offered:
+        return more + calls(TYPED)
+    known = " ".join([request, *(each.output for each in attempts if not each.failed)])
+    if must_terminate:
+        words = rf'"\"" {_words(known, in_json=True)} "\""'
+        return [*more, _terminate("success", json_literal(last.output) if is_final else words)]
+    if must_call:
+        return work
+    return [*more, literal(last.output) if is_final else _words(known, in_json=False)]
+
+
+def _terminate(status: str, answer: str) -> str:
+    opening = literal(f'{{"status": {json.dumps(status)}, "answer": ')
+    return tool_call(TERMINATE, f'{opening} {answer} "}}"')
+
+
+def _words(known: str, in_json: bool) -> str:
+    """Prose in which every figure is one that the user or a tool has stated."""
+    letter = r'[^0-9`<"\\\x00-\x1f]' if in_json else "[^0-9`<]"
+    figures = dict.fromkeys(FIGURE.findall(known))
+    if not figures:
+        return f"{letter}+"
+    figure = either(map(literal, figures))
+    return f"({letter} | {figure} {letter}) ({letter} | {figure} {letter})* {figure}?"
+
+
+def _opening(messages: Sequence[Message]) -> str:
+    """The lines that load the input files, if the latest note on those ends with some."""
+    before, _, after = prompt("compact_opening", code="\0").partition("\0")
+    for message in reversed(messages):
+        text = message.content or ""
+        if message.is_note and before in text and text.endswith(after):
+            return text.rpartition(before)[2].removesuffix(after) + "\n"
+    return ""
