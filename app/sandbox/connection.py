@@ -134,9 +134,9 @@ class Connection:
 
     def _listen(self, channel: Channel) -> None:
         with suppress(Exception), channel.output:  # anything but a proper message is the end
+            self.has_answered = unpack(channel.output)[0]["ready"]
             while True:
                 header, content = unpack(channel.output)
-                self.has_answered = True
                 with suppress(InvalidStateError):
                     self._waiting.pop(header.pop("id")).set_result((header, content))
         self._over.set()

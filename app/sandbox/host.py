@@ -7,6 +7,7 @@ import site
 import subprocess
 import sys
 import tempfile
+import weakref
 from contextlib import suppress
 from functools import cache
 from io import BufferedReader
@@ -43,6 +44,8 @@ class Process:
             "workspace": str(workspace),
             "packages": package_folders(),
         }
+        # A confined worker can empty its folder, but not remove it.
+        self.remove_scratch = weakref.finalize(self, files.remove_tree, scratch)
         self.process = subprocess.Popen(
             command,
             cwd=scratch,
@@ -72,7 +75,7 @@ class Process:
             pid = self.process.pid
             processes.kill_each([each for each, _, session in processes.table() if session == pid])
             self.process.wait()
-        files.remove_tree(self.options["scratch"])
+        self.remove_scratch()
         with self.errors:
             return self.errors.read(100_000).decode(errors="replace")
 

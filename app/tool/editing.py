@@ -54,7 +54,8 @@ class TextFile:
     def find(self, old: str) -> tuple[int, int]:
         """The one place where `old` is, whatever the line endings of either."""
         pattern = ANY_LINE_END.join(map(re.escape, LINE_END.split(old.removeprefix(BOM))))
-        search, matches, start = re.compile(pattern).search, [], 0
+        search, start = re.compile(pattern).search, 0
+        matches: list[re.Match[str]] = []
         while len(matches) < MAX_LISTED_MATCHES and (match := search(self.text, start)):
             matches.append(match)
             start = match.start() + 1  # overlapping matches are ambiguous too

@@ -8,12 +8,6 @@ from tests.rigs import docker_engine
 from tests.rigs.sandboxes import Box
 
 
-@pytest.fixture(autouse=True)
-def no_engine_but_ours(isolated, tmp_path, monkeypatch):
-    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/no-engine")
-    monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path / "no-docker-config"))
-
-
 @pytest.fixture(scope="session")
 def engine_address():
     name = os.environ.get("PYTEST_XDIST_TESTRUNUID") or os.urandom(6).hex()
@@ -25,10 +19,11 @@ def engine_address():
 
 
 @pytest.fixture
-def engine(no_engine_but_ours, engine_address, monkeypatch):
+def engine(isolated, engine_address, tmp_path, monkeypatch):
     import docker
 
     monkeypatch.setenv("DOCKER_HOST", engine_address)
+    monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path / "no-docker-config"))
     with docker.APIClient(engine_address) as api:
         yield api
 

@@ -100,7 +100,7 @@ async def test_unix_sockets_are_out_of_reach_even_in_the_workspace(box, workspac
 
 
 @linux
-def test_a_start_is_refused_if_a_unix_socket_stays_within_reach(tmp_path):
+def test_a_start_is_refused_if_a_unix_socket_stays_within_reach():
     without_filter = (
         "from app.sandbox import confine; confine.restrict_calls = print\n"
         "confine.confine({'network': True})"

@@ -27,6 +27,7 @@ class Worker:
         self.sending = Lock()
 
     def serve(self) -> None:
+        self.send({"ready": True})
         while True:
             request, content = unpack(sys.stdin.buffer)
             number, action = request.pop("id"), request.pop("action")
@@ -43,8 +44,11 @@ class Worker:
             reason = getattr(error, "strerror", None) or str(error)
             reply, content = {"error": reason, "kind": type(error).__name__}, b""
         del self.running[number]
+        self.send({"id": number, **reply}, content)
+
+    def send(self, header: dict[str, Any], content: bytes = b"") -> None:
         with self.sending, suppress(OSError):
-            sys.stdout.buffer.write(pack({"id": number, **reply}, content))
+            sys.stdout.buffer.write(pack(header, content))
             sys.stdout.buffer.flush()
 
     def act(
