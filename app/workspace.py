@@ -7,21 +7,17 @@ import errno
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from filecmp import cmp
-from itertools import count, islice
+from itertools import count
 from pathlib import Path
-from stat import S_ISDIR, S_ISREG
+from stat import S_ISREG
 from typing import BinaryIO
 
 from app.exceptions import ConfigError, ToolError
+from app.scanning import OWN_FOLDER, Scanner, State
 
-OWN_FOLDER = ".openmanus"
-"""Long outputs and other files of ours that the model may read. Never listed as results."""
-PRIVATE = {OWN_FOLDER, ".git", "__pycache__", ".pytest_cache"}
-UNLISTED = {".venv", "node_modules"}
-MAX_ENTRIES = 50_000
-"""How many files and folders are looked at, so that no workspace stalls a run."""
+__all__ = ["OWN_FOLDER", "Listing", "Workspace"]
 
 Listing = dict[str, tuple[int, int]]
 """Relative path to modification time in nanoseconds, and size."""
@@ -30,38 +26,17 @@ Listing = dict[str, tuple[int, int]]
 class Workspace:
     def __init__(self, path: Path) -> None:
         self.path = path.expanduser().resolve()
-
-    @staticmethod
-    def is_unlisted(name: str) -> bool:
-        return name.rpartition("/")[2] in UNLISTED
-
-    def scan(self, limit: int = MAX_ENTRIES) -> Iterator[tuple[str, os.stat_result | None]]:
-        """Each entry's relative path and status, shallow ones first, and none that is `PRIVATE`.
-
-        A folder has no status if it is `UNLISTED`, unreadable or past the limit.
-        """
-        folders: list[tuple[str, os.stat_result | None]] = [("", None)]
-        effort = 4 * limit  # what it may cost to find out that folders do not fit
-        for folder, status in folders:
-            found = None
-            if effort > 0 and not self.is_unlisted(folder):
-                found = _look_into(f"{self.path}/{folder}", limit)
-                effort -= limit + 10 if found is None else len(found)
-            if folder or found is None:
-                yield folder or ".", None if found is None else status
-            prefix, inner = folder and f"{folder}/", []
-            limit -= len(found or [])
-            for name, status in found or []:
-                if S_ISDIR(status.st_mode):
-                    inner.append((-status.st_mtime_ns, prefix + name, status))
-                else:
-                    yield prefix + name, status
-            # If not all fit, those that changed last are the ones that matter.
-            folders += [(name, status) for _, name, status in sorted(inner)]
+        self.scanner = Scanner(str(self.path))
 
     def walk(self) -> Iterator[tuple[str, os.stat_result]]:
         """Each regular file's relative path and status, shallow ones first."""
-        return ((name, s) for name, s in self.scan() if s and S_ISREG(s.st_mode))
+        for name, _ in self._files():
+            with suppress(OSError):
+                yield name, os.lstat(f"{self.path}/{name}")
+
+    def _files(self) -> Iterator[tuple[str, State]]:
+        entries = (entry for _, found in self.scanner.scan() for entry in (found or {}).items())
+        return (entry for entry in entries if S_ISREG(entry[1][0]))
 
     def open(self, name: str) -> BinaryIO:
         """Open a regular file to read, through no symlink, even one that is being swapped in."""
@@ -84,7 +59,7 @@ class Workspace:
         return open(descriptor, "rb")
 
     def listing(self) -> Listing:
-        return {name: (status.st_mtime_ns, status.st_size) for name, status in self.walk()}
+        return {name: (state[2], state[1]) for name, state in self._files()}
 
     def written_since(self, before: Listing) -> list[str]:
         changed = (name for name, state in self.listing().items() if before.get(name) != state)
@@ -153,26 +128,3 @@ class Workspace:
         except OSError as error:
             raise ConfigError(f"Cannot copy {source} in: {error.strerror}.") from None
         return path
-
-
-def _look_into(folder: str, limit: int) -> list[tuple[str, os.stat_result]] | None:
-    """None if the folder cannot be read, or has more than `limit` entries."""
-    found = []
-    try:
-        with ExitStack() as stack:
-            handle: int | str = folder
-            if os.scandir in os.supports_fd:  # spares the system the whole path for each entry
-                handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-                stack.callback(os.close, handle)
-            entries = list(islice(stack.enter_context(os.scandir(handle)), limit + 1))
-            if len(entries) > limit:
-                return None
-            for entry in entries:
-                if entry.name not in PRIVATE:
-                    try:  # noqa: SIM105 (`suppress` would double the time)
-                        found.append((entry.name, entry.stat(follow_symlinks=False)))
-                    except FileNotFoundError:
-                        pass
-    except OSError:
-        return None
-    return found

@@ -54,7 +54,9 @@ class Masker:
             case tuple():
                 return tuple(self._mask(inner) for inner in value)
             case BaseModel():
-                vars(value).update({key: self._mask(inner) for key, inner in vars(value).items()})
+                # A folder's name is no secret, and without it the run could not go on.
+                fields = {key: inner for key, inner in vars(value).items() if key != "workspace"}
+                vars(value).update({key: self._mask(inner) for key, inner in fields.items()})
         return value
 
     def streamed(self, source: str | None, piece: str) -> str:

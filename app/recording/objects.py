@@ -32,22 +32,25 @@ Files = dict[str, Entry]
 class Objects:
     def __init__(self, run_folder: Path) -> None:
         self.folder = run_folder / "objects"
+        self._made: set[str] = set()
 
     def add_blob(self, content: bytes) -> str:
         from dulwich.objects import Blob
 
         return self._add(Blob.from_string(content))
 
-    def add_tree(self, files: Files) -> str:
+    def add_tree(self, files: Files, known: dict[str, str]) -> str:
+        """`known` has the trees of the folders that are stored already, and gets the others."""
         if not files:
             return EMPTY_TREE
         from dulwich.objects import ObjectID, Tree
 
         trees: dict[str, Tree] = defaultdict(Tree)
-        for path in sorted(files, reverse=True):  # a folder comes after what is in it
+        paths = [path for path in files if path.rpartition("/")[0] not in known]
+        for path in sorted(paths, reverse=True):  # a folder comes after what is in it
             mode, name = files[path]
             if S_ISDIR(mode):
-                name = self._add(trees[path])
+                name = known[path] = known.get(path) or self._add(trees[path])
             parent, _, base = path.rpartition("/")
             trees[parent].add(os.fsencode(base), mode, ObjectID(name.encode()))
         return self._add(trees[""])
@@ -56,7 +59,9 @@ class Objects:
         name = item.id.decode()
         path = f"{self.folder}/{name[:2]}/{name[2:]}"
         if not os.path.exists(path):
-            os.makedirs(os.path.dirname(path), exist_ok=True)
+            if name[:2] not in self._made:
+                os.makedirs(os.path.dirname(path), exist_ok=True)
+                self._made.add(name[:2])
             draft = f"{self.folder}/draft-{os.urandom(6).hex()}"
             with open(draft, "wb", opener=owner_only) as file:
                 file.write(item.as_legacy_object(compression_level=1))

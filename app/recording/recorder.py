@@ -11,6 +11,7 @@ from app.journal import CannotRecord, Journal, UnreadableJournal
 from app.recording.masking import Masker
 from app.recording.snapshots import MAX_FILE_BYTES, Contents, Scan, Snapshots
 from app.recording.summary import SUMMARY_FILE, Summary
+from app.scanning import is_unlisted
 from app.workspace import Listing, Workspace
 
 QUICK_ENTRIES, QUICK_BYTES = 200, 500_000
@@ -139,7 +140,7 @@ class Recorder:
                 step=step, tree=self._tree, skipped=left_out[:NAMED_IN_EVENT], by_run=by_run
             )
         )
-        news = [n for n in left_out if n not in self._warned_of and not Workspace.is_unlisted(n)]
+        news = [n for n in left_out if n not in self._warned_of and not is_unlisted(n)]
         if news:
             self._warned_of.update(news)
             more = f" and {len(news) - 5:,} more" if len(news) > 5 else ""

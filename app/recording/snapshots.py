@@ -9,14 +9,14 @@ from pathlib import Path
 from stat import S_ISDIR, S_ISLNK, S_ISREG
 
 from app.recording.objects import LEFT_OUT, Entry, Files, Objects
-from app.workspace import MAX_ENTRIES, Listing, Workspace
+from app.scanning import MAX_ENTRIES, State, is_fresh, is_unlisted
+from app.workspace import Listing, Workspace
 
 MAX_FILE_BYTES = 25_000_000
 MAX_TOTAL_BYTES = 250_000_000
 
-State = tuple[int, int, int, int]
-"""Mode, size, and the times of modification and of change. All 0 for what was not looked into."""
 UNSEEN = (0, 0, 0, 0)
+"""The state of a folder that was not looked into."""
 Contents = Iterable[tuple[str, bytes | None]]
 
 
@@ -35,17 +35,18 @@ class Snapshots:
         self.workspace, self.objects = workspace, Objects(run_folder)
         self.files: Files = {}
         self.tree = ""
+        self._trees: dict[str, str] = {}
         self._stored: dict[str, State] = {}
         self._busy = threading.Lock()  # a cancelled run leaves its thread to finish
 
     def scan(self, limit: int = MAX_ENTRIES) -> Scan:
         scan = Scan(time.time_ns(), {}, complete=True)
-        for name, s in self.workspace.scan(limit):
-            if s:
-                scan.states[name] = (s.st_mode, s.st_size, s.st_mtime_ns, s.st_ctime_ns)
+        for folder, found in self.workspace.scanner.scan(limit):
+            if found is None:
+                scan.states[folder or "."] = UNSEEN
+                scan.complete &= is_unlisted(folder)
             else:
-                scan.states[name] = UNSEEN
-                scan.complete &= self.workspace.is_unlisted(name)
+                scan.states.update(found)
         return scan
 
     def changed(self, scan: Scan) -> list[str]:
@@ -83,20 +84,27 @@ class Snapshots:
             files = {name: entry for name, entry in self.files.items() if name in scan.states}
             stored = dict(scan.states)
             for name, content in contents:
-                mode, _, _, changed_at = scan.states[name]
+                mode, _, *times = scan.states[name]
                 if content is None:
                     files[name] = LEFT_OUT
                 elif S_ISDIR(mode):
                     files[name] = Entry(mode)
                 else:
                     files[name] = Entry(mode, self.objects.add_blob(content))
-                    # File times tick coarsely: it may change again, and look the same.
-                    tick = 20_000_000 if changed_at % 1_000_000_000 else 2_000_000_000
-                    if abs(scan.time - changed_at) < tick:
-                        stored[name] = (mode, 0, 0, 0)
+                    if any(is_fresh(each, scan.time) for each in times):
+                        stored[name] = (mode, 0, 0, 0)  # so that it is read again next time
             if files != self.files or not self.tree:
-                self.tree = self.objects.add_tree(files)
+                self.tree = self._add_tree(files)
             self.files, self._stored = files, stored
+
+    def _add_tree(self, files: Files) -> str:
+        """Only the folders above a change are written again."""
+        changed = [name for name, entry in files.items() if self.files.get(name) != entry]
+        for name in [*changed, *(self.files.keys() - files.keys())]:
+            self._trees.pop(name, None)
+            while name := name.rpartition("/")[0]:
+                self._trees.pop(name, None)
+        return self.objects.add_tree(files, self._trees)
 
     def take(self) -> Scan:
         scan = self.scan()

@@ -13,6 +13,8 @@ SUMMARY_FILE = "summary.json"
 TASK_CHARACTERS = 300
 COUNTED = (b'{"type":"run_', b'{"type":"usage"', b'{"type":"step_started"', b'{"type":"forked"')
 
+_decode = json.JSONDecoder().raw_decode
+
 
 @dataclass
 class Summary:
@@ -72,7 +74,7 @@ def summarise(folder: str) -> Summary | None:
         # Half the time of `open`, which counts with ten thousand runs.
         descriptor = os.open(f"{folder}/{SUMMARY_FILE}", os.O_RDONLY)
         try:
-            return Summary(**json.loads(os.read(descriptor, 65536).decode()))
+            return Summary(**_decode(os.read(descriptor, 16384).decode())[0])
         finally:
             os.close(descriptor)
     except (OSError, ValueError, TypeError):

@@ -2,6 +2,7 @@ import os
 import random
 import shutil
 import subprocess
+import time
 
 import pytest
 
@@ -68,6 +69,16 @@ async def test_a_rewrite_of_the_same_size_in_the_same_instant_is_seen(workspace)
     for step in range(1, 10):
         runs.undo(run_id, step)
         assert contents(workspace) == {"n": str(step)}
+
+
+def test_a_folder_that_has_long_been_at_rest_is_read_again_when_it_changes(workspace):
+    write(workspace, **{"sub/a": "1", "sub/b": "1"})()
+    time.sleep(0.05)
+    seen = Workspace(workspace)
+    before = seen.listing()
+    (workspace / "sub/a").rename(workspace / "sub/c")
+    write(workspace, **{"sub/b": "2"})()
+    assert seen.written_since(before) == [str(workspace / "sub/b"), str(workspace / "sub/c")]
 
 
 async def test_the_users_later_changes_are_kept_unless_forced(workspace):
