@@ -95,7 +95,7 @@ def _show(run_id: str, as_json: bool) -> None:
     print(f"{run.input_tokens:,} tokens in, {run.output_tokens:,} out | cost {_cost(run)}")
     print(harmless(f"Workspace: {run.workspace}"))
     steps: dict[str | None, int] = {}
-    for event in recorded:
+    for before, event in zip([None, *recorded], recorded, strict=False):
         who = f"{steps.get(event.source, 0):4}  " + (f"[{event.source}] " if event.source else "")
         match event:
             case events.StepStarted():
@@ -106,7 +106,7 @@ def _show(run_id: str, as_json: bool) -> None:
                 print(who + one_line(f"{event.name}: {summarise(event.arguments)}", len(who)))
             case events.ToolFinished(message=message):
                 print(" " * 8 + one_line(message.content or "", 8))
-            case events.SnapshotTaken(by_run=True):
+            case events.SnapshotTaken(by_run=True) if not isinstance(before, events.FilesRestored):
                 print(f"{'':8}(files changed by step {event.step})")
             case events.Notice(level="warning"):
                 print(who + one_line(event.text, len(who)))

@@ -16,9 +16,7 @@ if TYPE_CHECKING:
 def add_arguments(parser: ArgumentParser) -> None:
     add, back_to = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
     add("id", metavar="ID", help=ID_HELP)
-    back_to(
-        "--step", type=int, default=0, metavar="N", help="as after this step, not as before all"
-    )
+    back_to("--step", type=int, default=0, metavar="N", help="go back to just after this step")
     back_to("--redo", action="store_true", help="take back the last undo")
     add("--force", action="store_true", help="also put back files that you changed since")
     add("--dry-run", action="store_true", help="only show what would change")
@@ -66,4 +64,5 @@ def _show(plan: "Undo") -> None:
         *(f"keep     {path}  (not stored: too big or unreadable)" for path in plan.left_out),
     ]
     if lines:
+        lines = [line.replace("\n", r"\n") for line in lines]  # a name must not pose as a line
         print(harmless("\n  ".join([f"In {plan.workspace}:", *lines])), flush=True)
