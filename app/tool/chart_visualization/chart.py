@@ -95,7 +95,7 @@ def _completed(table: Table, request: ChartRequest) -> ChartRequest:
         fitting = [c for c in others if kind != "scatter" or table.kind(c) != "text"]
         if not fitting:
             raise ToolError("This chart needs a column for x, besides y.")
-        x = fitting[0]
+        x = min(fitting, key=lambda column: kind != "scatter" and _is_a_measure(table, column))
     if request.aggregate == "count" and kind not in OF_SINGLE_ROWS:
         y = [column for column in y if table.kind(column) == "number" and column != x]
     elif not y:
@@ -104,7 +104,7 @@ def _completed(table: Table, request: ChartRequest) -> ChartRequest:
         if not y:
             raise ToolError("There is no column of numbers for y. To count rows, set aggregate.")
     is_bar = kind in ("bar", "stacked_bar", "pie") and not request.period
-    for column in y if is_bar else [*y, x]:
+    for column in y if is_bar else [*y, x or ""]:
         if column in table.problems:
             raise ToolError(table.problems[column])
     for column in y:
@@ -117,6 +117,11 @@ def _completed(table: Table, request: ChartRequest) -> ChartRequest:
         raise ToolError("period needs a column of dates as x.")
     kind = kind or ("line" if is_over_time else "bar")
     return replace(request, chart_type=kind, x=x, y=y, group=group)
+
+
+def _is_a_measure(table: Table, column: str) -> bool:
+    """Numbers that are not years."""
+    return table.kind(column) == "number" and not table.frame[column].isin(range(1800, 2101)).all()
 
 
 def _single_rows(

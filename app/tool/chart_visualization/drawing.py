@@ -10,6 +10,7 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from app.tool.chart_visualization.chart import Chart, labels
@@ -19,7 +20,7 @@ PAIRS = mpl.colormaps["tab20"].colors  # type: ignore[attr-defined]
 COLOURS = [*PAIRS[::2], *PAIRS[1::2]]
 STYLE: Any = {
     "axes.axisbelow": True,
-    "axes.prop_cycle": mpl.rcsetup.cycler(color=COLOURS),
+    "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.formatter.useoffset": False,

@@ -10,6 +10,7 @@ from app.exceptions import ContentRefused, ContextOverflow, ToolError
 from app.tool.research.analyst import Analyst, OutOfTokens
 from app.tool.research.evidence import ResearchInsight, find_quote
 from app.tool.search.fetch import fetch_page
+from app.tool.web.untrusted import CLOSING, OPENING
 from app.tool.web_search import SearchResult, WebSearch
 
 QUERIES_PER_ROUND = 3
@@ -46,7 +47,8 @@ class Investigation:
     async def _pursue(self, query: str) -> list[str]:
         response = await self.search.execute(query, self.results_per_search)
         if not response.results:
-            self.gaps.append(f"The search for {query!r} gave nothing. {response}")
+            why = str(response).replace(OPENING, "").replace(CLOSING, "")
+            self.gaps.append(f"The search for {query!r} gave nothing. {why}")
         new = [result for result in response.results if result.url not in self._tried]
         self._tried.update(result.url for result in new)
         return await _side_by_side(self._study(query, result) for result in new)

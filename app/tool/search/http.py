@@ -1,5 +1,7 @@
 """One pool of connections for a run's searches and page reads."""
 
+import re
+
 import httpx2
 
 from app.config.search import SearchSettings
@@ -30,4 +32,5 @@ def reason(error: Exception, deadline: float) -> str:
     if isinstance(error, TimeoutError):
         return f"no answer in {deadline:g} s"
     text = error.message if isinstance(error, OpenManusError) else f"{type(error).__name__} {error}"
-    return " ".join(text.split())[:300]
+    without_logins = re.sub(r"://[^/@\s]*@", "://", text[:2000])  # such as a proxy's
+    return " ".join(without_logins.split())[:300]

@@ -36,7 +36,7 @@ class DdgsEngine(BuiltInEngine):
 
         backend.http_client.request = send_and_check  # type: ignore[method-assign]
         # Left to itself, ddgs cuts an address at its first "&" when it unwraps these links.
-        backend.pre_process_html = partial(WRAPPED_LINK.sub, r"\1")  # type: ignore[method-assign, assignment]
+        backend.pre_process_html = partial(WRAPPED_LINK.sub, r"\1")  # type: ignore[method-assign]
         region = f"{query.country}-{query.lang.partition('-')[0]}".lower()
         try:
             hits = [hit for hit in backend.search(query.text, region) or [] if hit.title]

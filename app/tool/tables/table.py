@@ -12,7 +12,7 @@ from app.tool.documents import WORKBOOKS, cell_text, read_sheets, reading
 from app.tool.tables import layout, values
 from app.tool.tables.layout import Row
 
-MAX_BYTES = 100_000_000
+MAX_BYTES = 50_000_000
 
 
 @dataclass
@@ -84,7 +84,7 @@ def _typed(
         return column
     given = _distinct(cells)
     if sum(map(values.is_date, given[:100])) * 2 > len(given[:100]):
-        return pd.to_datetime(list(map(values.to_dates(given, day_first).get, cells)))
+        return pd.to_datetime(pd.Series(list(map(values.to_dates(given, day_first).get, cells))))
     return _as_text(cells)
 
 
@@ -98,7 +98,7 @@ def _distinct(cells: list[Any]) -> list[Any]:
 
 def _rows(name: str, content: bytes, sheet: str | None, notes: list[str]) -> tuple[list[Row], str]:
     if len(content) > MAX_BYTES:
-        raise ToolError(f"{name} is over the limit of {MAX_BYTES // 10**6} MB for a table.")
+        raise ToolError(f"{name} is over the limit of {MAX_BYTES // 10**6} MB. Use Python.")
     suffix = PurePath(name).suffix.lower()
     if not content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         text = decode(content).removeprefix("\ufeff")

@@ -7,7 +7,7 @@ from contextlib import closing
 from app.exceptions import ToolError
 
 NOT_TEXT = ["svg", "canvas", "template", "noscript", "input", "video", "audio"]
-MAX_ARTICLE_HTML = 2_000_000
+MAX_ARTICLE_TAGS = 40_000
 """Finding the article in a larger page takes too long, so only its navigation is left out."""
 _pdfium_turn = threading.Lock()  # PDFium crashes when two threads use it
 # Importing trafilatura would print this, about a downloader of its own that is not used here.
@@ -32,7 +32,7 @@ def html_to_markdown(html: bytes | str, url: str = "", *, main_only: bool = Fals
         from charset_normalizer import from_bytes
 
         html = str(from_bytes(html).best() or "")
-    if main_only and len(html) <= MAX_ARTICLE_HTML:
+    if main_only and html.count("<") <= MAX_ARTICLE_TAGS:
         from trafilatura import extract
 
         if article := extract(html, output_format="markdown", favor_recall=True):

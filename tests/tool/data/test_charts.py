@@ -78,6 +78,10 @@ async def test_the_plotted_numbers(chart, arguments, expected):
     assert numbers(await chart(**arguments)) == expected
 
 
+async def test_x_is_found_whatever_the_order_of_the_columns(chart):
+    assert numbers(await chart("sales,year,note\n5,2024,good\n")) == ["2024 | 5"]
+
+
 @needs_chinese_font
 async def test_a_messy_table_gives_the_very_same_picture_and_chinese_is_not_boxes(chart):
     await chart("地区,销售额\n华北,1200.5\n华东,980\n")
@@ -175,6 +179,12 @@ async def test_the_report_holds_the_agents_own_charts(runtime, workspace):
     assert "Revenue was 360.5." in page.xpath("//p/text()")
     assert not page.xpath("//script")
     assert str(workspace / "report.html") in agent.result.files
+
+
+async def test_a_figure_from_python_goes_into_the_report(runtime, workspace):
+    draw = call("python_execute", code="import matplotlib.pyplot as plt; plt.plot([1, 2])")
+    await DataAnalysis(llm=ScriptedLLM([draw, "It rises."]), runtime=runtime).run("Plot it")
+    assert (workspace / "report.html").read_text().count("data:image/png") == 1
 
 
 @pytest.mark.parametrize("turn", ["Hello.", call("terminate", status="failure", answer="No data.")])

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from app.config.search import SearchSettings
 from app.tool import GoogleSearch, WebSearch
 from app.tool.search import DuckDuckGoSearchEngine, SearchItem, WebSearchEngine, chain
+from app.tool.search.http import reason
 from app.tool.web.untrusted import CLOSING, OPENING
 from tests.rigs.browser import Site
 from tests.rigs.search_engines import ALL, CAPTCHA, KEY, as_json
@@ -72,7 +73,7 @@ async def test_when_all_fail_each_reason_is_given_and_the_next_search_tries_agai
 
     error = (await use(WebSearch(), query="no results")).error
 
-    for reason in (
+    for why in (
         "duckduckgo: HTTP 202 (throttled)",
         "startpage: blocked by a captcha",
         "yahoo: answered with something other than results: 'welcome to the hotel network'",
@@ -80,7 +81,7 @@ async def test_when_all_fail_each_reason_is_given_and_the_next_search_tries_agai
         "brave: set brave_api_key",
         "tavily: HTTP 401",
     ):
-        assert reason in error
+        assert why in error
     assert "wrong-0123456" not in error
     engines.restore("yahoo")
     assert (await use(WebSearch(), query="tea")).results[0].source == "yahoo"
@@ -100,6 +101,10 @@ async def test_searches_go_through_the_proxy(engines, start, name):
         await use(WebSearch(), query="tea")
     assert proxy.requests[0].path.startswith(f"{engines.url}/{name}/")
     assert not engines.requests
+
+
+def test_a_reason_does_not_give_away_a_proxys_password():
+    assert reason(OSError("via http://li:pw@proxy:1"), 5) == "OSError via http://proxy:1"
 
 
 async def test_google_search_asks_google_first_and_then_the_others(engines, start):
