@@ -88,7 +88,7 @@ def _completed(table: Table, request: ChartRequest) -> ChartRequest:
     y, kind = list(dict.fromkeys(map(table.column, request.y))), request.chart_type
     others = [column for column in table.frame.columns if column not in (x, group, *y)]
     if kind == "histogram" and x and not y:
-        x, y = None, [x]
+        y, x = [str(x)], None
     elif kind in ("histogram", "box"):
         x, group = None, group or (x if x not in y else None)
     elif not x:
