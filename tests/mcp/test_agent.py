@@ -211,6 +211,22 @@ def test_a_bare_run_mcp_uses_our_own_server(configure, workspace, monkeypatch):
     assert (workspace / "made.txt").read_text() == "hi\n"
 
 
+def test_run_mcp_reaches_a_server_over_sse(configure, listening, port):
+    code = f"""
+from mcp.server.mcpserver import MCPServer
+server = MCPServer("s", log_level="ERROR")
+server.add_tool(lambda: "pong", name="ping")
+server.run("sse", port={port})
+"""
+    listening(sys.executable, "-c", code)
+    flags = ["-c", "sse", "--server-url", f"http://127.0.0.1:{port}/sse", "-p", "Go."]
+    with model_server.ModelServer([model_server.call("mcp_server_ping"), "Done."]) as model:
+        configure(model.config())
+        with command("run_mcp.py", *flags) as process:
+            errors = process.communicate()[1]
+    assert (process.returncode, model.requests[-1].last) == (0, "pong"), errors
+
+
 def test_a_resumed_run_comes_back_with_the_one_server_it_chose(configure):
     with model_server.ModelServer([model_server.call("mcp_a_echo", text="hi"), "Done."]) as model:
         configure(model.config(), a=stub(), b=stub())

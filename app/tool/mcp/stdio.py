@@ -27,8 +27,8 @@ from app.exceptions import ToolError
 
 MAX_MESSAGE_BYTES = 64 * 2**20
 GRACE_SECONDS = 1
-# Leads the server's process group, and ends it once our end of the pipe closes, however we die.
-GUARD = "trap '' TERM HUP; read _; sleep 1; kill -s TERM 0; sleep 1; kill -s KILL 0"
+# Ends the server's process group once our end of the pipe closes, however we die.
+GUARD = "read _; sleep 1; kill -s TERM -- -$1 && sleep 1 && kill -s KILL -- -$1"
 # Besides the SDK's few: what npx and uvx need to reach a registry. No keys.
 INHERITED = {
     *("LANG", "LC_ALL", "TMPDIR", "TZ", "DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY"),
@@ -73,15 +73,16 @@ def _launch(config: MCPServerConfig, workspace: Path | None) -> StdioServerParam
 
 
 @contextmanager
-def _process_group() -> Iterator[int]:
-    quiet = subprocess.DEVNULL
+def _guarded(group: int) -> Iterator[None]:
+    quiet, command = subprocess.DEVNULL, ["/bin/sh", "-c", GUARD, "guard", str(group)]
     with subprocess.Popen(
-        ["/bin/sh", "-c", GUARD], stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, process_group=0
+        command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
     ) as guard:
         try:
-            yield guard.pid
+            yield
         finally:
-            _signal(guard.pid, signal.SIGKILL)
+            _signal(group, signal.SIGKILL)
+            guard.kill()
 
 
 def _signal(group: int, number: int) -> None:
@@ -92,7 +93,7 @@ def _signal(group: int, number: int) -> None:
 @asynccontextmanager
 async def _child(launch: StdioServerParameters, log: TextIO) -> AsyncIterator[Any]:
     (ours_in, stdin), (ours_out, stdout) = socket.socketpair(), socket.socketpair()
-    with ours_in, ours_out, _process_group() as group:
+    with ours_in, ours_out:
         with stdin, stdout:
             process = subprocess.Popen(
                 [launch.command, *launch.args],
@@ -101,14 +102,15 @@ async def _child(launch: StdioServerParameters, log: TextIO) -> AsyncIterator[An
                 stderr=log,
                 env=launch.env,
                 cwd=launch.cwd,
-                process_group=group,
+                start_new_session=True,
             )
-        try:
-            async with _Lines(ours_out) as incoming, _Lines(ours_in) as outgoing:
-                yield incoming, outgoing
-        finally:
-            with anyio.CancelScope(shield=True):
-                await _stop(process, group)
+        with _guarded(process.pid):
+            try:
+                async with _Lines(ours_out) as incoming, _Lines(ours_in) as outgoing:
+                    yield incoming, outgoing
+            finally:
+                with anyio.CancelScope(shield=True):
+                    await _stop(process)
 
 
 class _Lines:
@@ -150,10 +152,10 @@ class _Lines:
             raise anyio.BrokenResourceError from None
 
 
-async def _stop(process: subprocess.Popen[bytes], group: int) -> None:
+async def _stop(process: subprocess.Popen[bytes]) -> None:
     """Its input has closed. Give it time to leave, then less choice."""
     for number in (signal.SIGTERM, signal.SIGKILL, 0):
         with anyio.move_on_after(GRACE_SECONDS):
             while process.poll() is None:
                 await anyio.sleep(0.005)
-        _signal(group, number)
+        _signal(process.pid, number)
