@@ -19,6 +19,8 @@ PROGRAMS = {
 
 def install_programs() -> None:
     missing = [package for program, package in PROGRAMS.items() if not shutil.which(program)]
+    if sys.platform == "linux" and not os.path.isdir("/usr/share/fonts/opentype/noto"):
+        missing.append("fonts-noto-cjk")
     if not missing:
         return
     if not (shutil.which("apt-get") and os.geteuid() == 0):

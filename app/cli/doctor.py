@@ -14,7 +14,7 @@ def run(arguments: Namespace) -> int:
     import asyncio
 
     from app.cli.checks import examine
-    from app.cli.report import harmless
+    from app.cli.text import harmless
 
     async def show() -> int:
         failures = 0

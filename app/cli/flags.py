@@ -35,9 +35,9 @@ def add_settings_flags(parser: ArgumentParser) -> None:
     add("--max-steps", type=positive, metavar="N", help="stop a request after this many steps")
 
 
-def add_run_flags(parser: ArgumentParser) -> None:
+def add_task_flags(parser: ArgumentParser, prompt_help: str) -> None:
     add = parser.add_argument
-    add("-p", "--prompt", metavar="TEXT", help="do one task and exit; piped input does the same")
+    add("-p", "--prompt", metavar="TEXT", help=prompt_help)
     add(
         "--file",
         type=Path,
@@ -46,9 +46,14 @@ def add_run_flags(parser: ArgumentParser) -> None:
         metavar="PATH",
         help="copy an input into the workspace; repeatable",
     )
+    add("--json", action="store_true", help="write events to stdout as JSON Lines")
+
+
+def add_run_flags(parser: ArgumentParser) -> None:
+    add_task_flags(parser, "do one task and exit; piped input does the same")
+    add = parser.add_argument
     add("--workspace", type=Path, metavar="DIR", help="default: ./workspace/<run id>/")
     add("--agent", metavar="NAME", help="manus, swe, browser, data_analysis, research or your own")
-    add("--json", action="store_true", help="write events to stdout as JSON Lines")
     add_settings_flags(parser)
 
 

@@ -6,7 +6,8 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from app import events
-from app.cli.report import Report, harmless
+from app.cli.report import Report
+from app.cli.text import harmless
 from app.events import Event
 from app.schema import RunResult
 

@@ -1,26 +1,12 @@
 """Events as lines for a person: progress on stderr, the answer on stdout."""
 
-import re
-import shutil
 import sys
 from typing import Any
 
 from app import events
+from app.cli.text import harmless, one_line
 from app.events import Event
 from app.schema import RunResult, Status
-
-# Escape sequences could rewrite the screen, and direction marks could disguise a command.
-CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def harmless(text: str) -> str:
-    return CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
-
-
-def one_line(text: str, reserved: int = 0) -> str:
-    width = max(shutil.get_terminal_size((120, 24)).columns - reserved, 20)
-    line = harmless(" ".join(text[:1000].split()))
-    return line if len(line) <= width else f"{line[: width - 3]}..."
 
 
 def summarise(arguments: dict[str, Any]) -> str:

@@ -1,9 +1,8 @@
 """`openmanus resume ID`: go on with a run that stopped."""
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
-from app.cli.flags import add_settings_flags, options_from
+from app.cli.flags import add_settings_flags, add_task_flags, options_from
 from app.cli.runs import ID_HELP
 from app.cli.startup import importing
 from app.exceptions import ConfigError
@@ -13,19 +12,10 @@ from app.runs.catalog import find_run
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("id", metavar="ID", help=ID_HELP)
-    add("-p", "--prompt", metavar="TEXT", help="an answer, a correction or a follow-up")
+    add_task_flags(parser, "an answer, a correction or a follow-up")
     decide = parser.add_mutually_exclusive_group().add_argument
     decide("--approve", action="store_const", const=True, help="allow the call that waits")
     decide("--deny", action="store_const", const=False, dest="approve", help="refuse it")
-    add(
-        "--file",
-        type=Path,
-        action="append",
-        default=[],
-        metavar="PATH",
-        help="copy an input into the workspace; repeatable",
-    )
-    add("--json", action="store_true", help="write events to stdout as JSON Lines")
     add_settings_flags(parser)
     add(
         "--loosen",

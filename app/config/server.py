@@ -1,10 +1,20 @@
 """The `[server]` and `[cluster]` tables."""
 
+from pydantic import Field
+
 from app.config.section import Section
 
 
 class ServerSettings(Section):
-    port: int = 8000
+    host: str = "127.0.0.1"
+    port: int = Field(default=8000, ge=0, le=65535)
+    allowed_hosts: list[str] = Field(default_factory=list)
+    """Names besides localhost by which clients reach the server."""
+    token: str | None = Field(default=None, min_length=16, repr=False)
+    """By default `OPENMANUS_TOKEN`, or else one that is generated and kept."""
+    max_running: int = Field(default=8, gt=0)
+    max_queued: int = Field(default=200, ge=0)
+    max_upload_mb: int = Field(default=200, gt=0)
 
 
 class ClusterSettings(Section):

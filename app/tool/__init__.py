@@ -20,6 +20,7 @@ __getattr__ = lazy_exports(
         "GoogleSearch": "google_search",
         "PlanningTool": "planning",
         "PythonExecute": "python_execute",
+        "ReadTable": "read_table",
         "StrReplaceEditor": "str_replace_editor",
         "Terminate": "terminate",
         "WebSearch": "web_search",

@@ -1,0 +1,1 @@
+"""The HTTP API and the page. A front end: it starts runs and reads their events."""
