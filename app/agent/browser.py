@@ -5,7 +5,9 @@ from typing import Any
 
 from pydantic import Field
 
+from app.agent.mcp import MCPHost
 from app.agent.toolcall import ToolCallAgent
+from app.config import MCPServerConfig
 from app.exceptions import ToolError
 from app.prompts import prompt
 from app.tool.browser_use_tool import BrowserUseTool
@@ -14,13 +16,16 @@ from app.tool.tool_collection import ToolCollection
 from app.tool.web.untrusted import mark_untrusted
 
 
-class BrowserAgent(ToolCallAgent):
+class BrowserAgent(MCPHost):
     name: str = "browser"
     description: str | None = "Works on web pages: reads them, fills in forms, downloads files."
     system_prompt: str | None = prompt("browser")
     available_tools: ToolCollection = Field(
         default_factory=lambda: ToolCollection(BrowserUseTool(), Terminate())
     )
+
+    def servers(self) -> dict[str, MCPServerConfig]:
+        return {}  # only the browser, whichever engine is behind it
 
     @property
     def browser_context_helper(self) -> "BrowserContextHelper":

@@ -4,7 +4,7 @@ import asyncio
 import sys
 import threading
 import time
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -125,13 +125,17 @@ class Chromium:
 
     async def close(self) -> None:
         try:
-            await self.run(self._opened.aclose())
+            await self.run(self._shut_down())
         finally:
             self._loop.call_soon_threadsafe(self._closing.set)
         await asyncio.to_thread(self._thread.join, CLOSE_SECONDS)
 
+    async def _shut_down(self) -> None:
+        await _briefly(self._starting.acquire)  # a launch may be under way
+        await self._opened.aclose()
 
-async def _briefly(close: Any) -> None:
+
+async def _briefly(close: Callable[[], Awaitable[object]]) -> None:
     """Closing must go on when the browser is already dead, or does not answer."""
     with suppress(Error, TimeoutError):
         await asyncio.wait_for(close(), CLOSE_SECONDS)

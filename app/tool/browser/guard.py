@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from app.workspace import Workspace
 
 HAS_SCHEME = re.compile(r"[a-z][a-z0-9+.-]+:(?!\d+(?:[/?#]|$))", re.IGNORECASE)
 LOCAL_HOST = re.compile(r"(localhost|[\d.]+|\[.*\])([:/?#]|$)|[^/]*:(?!443\b)\d+", re.IGNORECASE)
+VERDICT_SECONDS = 30
 
 
 def file_of(url: str, workspace: Workspace) -> Path:
@@ -61,7 +63,7 @@ class Guard:
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._verdicts: dict[str, asyncio.Task[None]] = {}
+        self._verdicts: dict[str, tuple[float, asyncio.Task[None]]] = {}
         self._devtools: CDPSession
 
     async def watch(self, browser: Browser) -> None:
@@ -91,12 +93,13 @@ class Guard:
         return True
 
     def _verdict(self, url: str) -> asyncio.Task[None]:
-        """Requests to one host that wait at the same time share one look-up."""
-        host = addresses.host_of(url)
-        if host not in self._verdicts:
-            self._verdicts[host] = asyncio.create_task(addresses.check_url(url))
-            self._verdicts[host].add_done_callback(lambda _: self._verdicts.pop(host))
-        return self._verdicts[host]
+        """One look-up serves all of a page's requests to a host."""
+        host, now = addresses.host_of(url), time.monotonic()
+        addresses.check_host(host)
+        if host not in self._verdicts or self._verdicts[host][0] < now:
+            check = asyncio.create_task(addresses.check_url(url))
+            self._verdicts[host] = (now + VERDICT_SECONDS, check)
+        return self._verdicts[host][1]
 
 
 def _pdf_as_download(paused: dict[str, Any]) -> dict[str, Any]:

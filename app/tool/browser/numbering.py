@@ -7,6 +7,8 @@ from playwright.async_api import ElementHandle, Frame
 from app.exceptions import ToolError
 from app.tool.browser.scripting import call_for_element
 
+MAX_JUMP = 100_000
+
 
 @dataclass
 class Binding:
@@ -25,6 +27,8 @@ class Numbering:
 
     def bind(self, index: int, frame: Frame, line: str) -> None:
         """Record an index that a frame's script gave out. It cannot claim another frame's."""
+        if not 0 < index < self.next + MAX_JUMP:
+            raise ToolError("This page interferes with the numbering of its controls.")
         binding = self._bindings.setdefault(index, Binding(frame, line))
         if binding.frame is frame:
             binding.line = line

@@ -27,7 +27,8 @@ async def extract_content(desk: Desk, step: Step) -> str:
     heading = desk.show_page(pages, step.page)
     if len(pages) > 1 and (best := best_pages(pages, step.goal or "")):
         heading += f" The goal's words are mostly on page {', '.join(map(str, best))}."
-    return heading or "This is the whole text."
+    subject = "the PDF" if desk.tabs.pdf else "the web page"
+    return f"The text of {subject}. {heading}".strip()
 
 
 def best_pages(pages: list[str], goal: str) -> list[int]:

@@ -145,8 +145,5 @@ class Tabs:
         self.notes.append(f"Downloaded {name} ({path.stat().st_size} bytes).")
         self._chromium.notify(f"Downloaded {path}")
         if path.suffix.lower() == ".pdf":
-            self.show_pdf(path)
-
-    def show_pdf(self, path: Path) -> None:
-        self.pdf = path
-        self.notes.append(f"To read the PDF {path.name}, use extract_content or find next.")
+            self.pdf = path
+            self.notes.append("extract_content and find read that PDF now; later, go_to_url does.")

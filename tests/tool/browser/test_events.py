@@ -1,23 +1,11 @@
+import re
 import threading
 
 import pytest
 
 from app.exceptions import ToolError
 from tests.rigs.browser import Driver
-
-
-def pdf(*pages):
-    kids = " ".join(f"{3 + 2 * number} 0 R" for number in range(len(pages)))
-    objects = ["<</Type/Catalog/Pages 2 0 R>>", f"<</Type/Pages/Kids[{kids}]/Count {len(pages)}>>"]
-    font = "<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>"
-    for text in pages:
-        stream, contents = f"BT /F 12 Tf 20 100 Td ({text}) Tj ET", len(objects) + 2
-        objects += [
-            f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 300 200]/Resources{font}/Contents {contents} 0 R>>",
-            f"<</Length {len(stream)}>>stream\n{stream}\nendstream",
-        ]
-    body = "".join(f"{number} 0 obj\n{text}\nendobj\n" for number, text in enumerate(objects, 1))
-    return f"%PDF-1.4\n{body}trailer<</Root 1 0 R>>\n%%EOF".encode()
+from tests.rigs.pdf import pdf_of
 
 
 @pytest.fixture
@@ -71,7 +59,7 @@ async def test_a_pop_up_becomes_the_current_tab_and_may_close_itself(show, brows
 
 @pytest.mark.parametrize("way", ["link", "new tab", "url", "frame"])
 async def test_a_pdf_is_saved_and_readable(show, browser, site, way):
-    content = pdf("First sheet", "Total is 512")
+    content = pdf_of("First sheet", "Total is 512")
     url = site.add("/paper", content, content_type="application/pdf")
     if way == "url":
         state = await browser("go_to_url", url=url)
@@ -82,14 +70,14 @@ async def test_a_pdf_is_saved_and_readable(show, browser, site, way):
     else:
         await show(f"<a href={url} {'target=_blank' * (way == 'new tab')}>Paper</a>")
         state = await browser.click("Paper")
-    assert "Downloaded downloads/paper" in state
+    name = re.search(r"Downloaded (downloads/paper\S*\.pdf)", state)[1]
     assert "## Page 2\n\nTotal is 512" in await browser("extract_content")
     assert "Total is 512" in await browser("find", text="total")
-    assert (browser.runtime.workspace.path / "downloads/paper.pdf").read_bytes() == content
+    assert (browser.runtime.workspace.path / name).read_bytes() == content
 
 
 async def test_a_pdf_in_the_workspace_is_read_and_a_broken_one_says_so(browser):
-    (browser.runtime.workspace.path / "own.pdf").write_bytes(pdf("Local words"))
+    (browser.runtime.workspace.path / "own.pdf").write_bytes(pdf_of("Local words"))
     (browser.runtime.workspace.path / "broken.pdf").write_bytes(b"%PDF-1.4 cut")
     assert "Local words" in await browser("go_to_url", url="own.pdf")
     with pytest.raises(ToolError, match="cannot be read"):
@@ -99,7 +87,8 @@ async def test_a_pdf_in_the_workspace_is_read_and_a_broken_one_says_so(browser):
 async def test_downloads_stay_in_their_folder_and_replace_nothing(show, browser, site):
     site.add("/get", "a,b", content_disposition='attachment; filename="../../list.csv"')
     await show("""<a href=/get>Get</a><button onclick="Object.assign(document.createElement('a'),
-        {download: 'made.txt', href: self.URL.createObjectURL(new Blob(['x']))}).click()">Make</button>""")
+        {download: 'made.txt', href: self.URL.createObjectURL(new Blob(['x']))}).click()"
+        >Make</button>""")
     assert "list.csv (3 bytes)" in await browser.click("Get")
     assert "list-2.csv (3 bytes)" in await browser.click("Get")
     assert "Downloaded downloads/made.txt" in await browser.click("Make")

@@ -4,6 +4,7 @@ import time
 import pytest
 
 from app.exceptions import ToolError
+from benchmarks.browser_miniwob import PAGES
 
 
 def screen(state):
@@ -53,6 +54,28 @@ async def test_script_bound_spans_svg_icons_and_delegated_lists_are_controls(sho
         '[] li "Two"',
     ]
     assert "Title: circle" in await browser.click("circle")
+
+
+async def test_what_jquery_delegates_to_is_a_control(show, browser, site):
+    site.add("/jquery.js", (PAGES / "core/jquery-ui/external/jquery/jquery.js").read_bytes())
+    state = await show("""<script src=/jquery.js></script><p class=like>Like<p>Plain
+        <script>$(document).on("click", ".like", () => document.title = "liked")</script>""")
+    assert screen(state) == ['[] p "Like"', "Plain"]
+
+
+async def test_an_icon_is_listed_once_its_picture_has_come(show, site):
+    icon = "<svg xmlns='http://www.w3.org/2000/svg' width='9' height='9'/>"
+    site.add("/i", lambda _: time.sleep(0.3) or (200, {"Content-Type": "image/svg+xml"}, icon))
+    assert "] span (star)" in await show(
+        "<span class=star onclick=0 style='content:url(/i)'></span>"
+    )
+
+
+async def test_a_page_may_reuse_the_browsers_global_names(show):
+    state = await show(
+        "<script>function Node() {}; var screen, Map, scroll</script><a onclick=0>Go"
+    )
+    assert screen(state) == ['[] a "Go"']
 
 
 @pytest.mark.parametrize("mode", ["open", "closed"])

@@ -4,6 +4,8 @@
 const MOUSE_EVENT = /^(click|dblclick|(mouse|pointer)(down|up|over|enter)|dragstart|drop)$/;
 const QUIET_MS = 50;
 
+// A page may give these names to things of its own.
+const { Element, Map, Node, Set, WeakRef, getComputedStyle, screen } = window;
 const now = performance.now.bind(performance);
 const listening = new WeakSet();
 const shadowRoots = new WeakMap();
