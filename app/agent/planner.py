@@ -53,7 +53,8 @@ class Planner:
             self._revise(plan, drafts)
             plan.title = str(commands[0].get("title") or plan.title)
 
-        files = describe_files(self.runtime.workspace, [], compact=False)
+        # A small model works every file that it hears of into the plan.
+        files = "" if self.llm.compact else describe_files(self.runtime.workspace, [], False)
         if problem := await self._consult(f"{files}\n\n{describe_request(plan)}".strip(), apply):
             self._warn(f"The model gave no usable plan, so the request is one step. {problem}")
             revise(plan, [StepDraft(text=prompt("flow_whole_request"))])

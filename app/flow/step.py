@@ -41,10 +41,11 @@ async def attempt(
 ) -> str | None:
     """Returns why the step failed, or None. An agent that goes on from its past is told `news`."""
     tasks = agent.runtime.past.tasks if agent.runtime.past else []
-    text = "\n\n".join(news) if tasks else _brief(plan, step, agent)
     question = prompt("flow_outcome")
     was_asked = question in tasks
     async with agent:
+        await agent.llm.prepare()  # which tells whether it is a small model
+        text = "\n\n".join(news) if tasks else _brief(plan, step, agent)
         result = await _ask(agent, text or None)
         if not was_asked:
             step.result = root.workspace.clip(result.answer, MAX_RESULT_CHARACTERS)
@@ -75,12 +76,13 @@ def _only_replied(agent: BaseAgent) -> bool:
 
 def _brief(plan: Plan, step: PlanStep, agent: BaseAgent) -> str:
     results = describe_results(plan.before(step), agent.runtime.workspace, agent.llm)
+    compact = agent.llm.compact
     parts = [
         describe_request(plan),
-        f"The plan:\n{plan.render(notes=False)}",
+        "" if compact else f"The plan:\n{plan.render(notes=False)}",
         results and f"Results that this step builds on:\n{results}",
         step.notes and f"An earlier attempt at this step failed:\n{step.notes}",
-        prompt("flow_step", id=step.id, text=step.text),
+        prompt("flow_step_compact" if compact else "flow_step", id=step.id, text=step.text),
         f"It must write: {', '.join(step.files)}" if step.files else "",
     ]
     return "\n\n".join(part for part in parts if part)

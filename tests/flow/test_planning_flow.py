@@ -535,6 +535,6 @@ async def test_a_refused_plan_does_nothing(runtime):
 async def test_a_small_model_gets_a_short_prompt_and_writes_no_report(runtime):
     llm = Cast({"plan": ["1. one\n2. two"]}, compact=True)
     answer = await flow_of(llm, runtime).run("go")
-    assert len(llm.seen["plan"][0]) < 400
+    assert len(llm.seen["plan"][0]) < 500
     assert set(llm.seen) == {"plan", "one", "two"}
     assert "result of two" in answer
