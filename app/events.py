@@ -137,6 +137,20 @@ class Downloading(Event):
     """In bytes, like `done`."""
 
 
+class PictureTaken(Event):
+    """The browser's screen after an action, for people. It is not sent to the model."""
+
+    type: Literal["picture_taken"] = "picture_taken"
+    base64_image: str
+
+
+class FilesAttached(Event):
+    """The user's files, now in the workspace."""
+
+    type: Literal["files_attached"] = "files_attached"
+    files: list[str]
+
+
 class QuestionAsked(Event):
     type: Literal["question_asked"] = "question_asked"
     question: str
@@ -211,6 +225,8 @@ AnyEvent = (
     | Compacted
     | UsageReported
     | Notice
+    | PictureTaken
+    | FilesAttached
     | Downloading
     | QuestionAsked
     | ApprovalAsked

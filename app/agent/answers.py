@@ -32,20 +32,19 @@ SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|(?<=[。！？；])|(?<![:：])\n(?![
 class AnswerCheck:
     """Lasts for one request, so that the model hears each doubt only once."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        self.workspace = workspace
+    def __init__(self, workspace: Workspace, output_type: Any, can_ask: bool) -> None:
+        self.workspace, self.output_type, self.can_ask = workspace, output_type, can_ask
         self._doubted_files = self._doubted_question = False
 
-    def objection(
-        self, conclusion: Conclusion, history: list[Message], output_type: Any, can_ask: bool
-    ) -> str | None:
+    def objection(self, conclusion: Conclusion, history: list[Message]) -> str | None:
         if conclusion.status != Status.SUCCESS:
             return None
         if _failed_in_this_turn(history):
             return prompt("ended_too_soon")
-        if output_type and not _take_typed(conclusion, output_type):
+        if self.output_type and not _take_typed(conclusion, self.output_type):
             return prompt("typed_answer")
-        if can_ask and not self._doubted_question and _is_only_questions(conclusion.answer):
+        may_be_asking = self.can_ask and not conclusion.stated and not self._doubted_question
+        if may_be_asking and _is_only_questions(conclusion.answer):
             self._doubted_question = True
             return prompt("plain_question")
         if not self._doubted_files and (missing := self.missing_files(conclusion)):

@@ -12,7 +12,7 @@ from app.agent.briefing import describe_files
 from app.agent.restore import restore
 from app.agent.stuck import Progress, findings
 from app.config import Settings
-from app.events import Event, Notice, event_for
+from app.events import Event, FilesAttached, Notice, event_for
 from app.exceptions import LimitReached, Stuck
 from app.llm import LLM
 from app.prompts import prompt
@@ -71,11 +71,10 @@ class BaseAgent(ABC, Data):
         if self.state != AgentState.IDLE:
             raise RuntimeError(f"{self.name} cannot start a run while it is {self.state}.")
         inputs = [self.runtime.workspace.add_input(file) for file in files]
-        found = lambda: findings(self.messages)  # noqa: E731
         async with (
             self,
             self.state_context(AgentState.RUNNING),
-            self.runtime.request(request, self.name, self.llm, found) as self.result,
+            self.runtime.request(request, self.name, self.llm, self._findings) as self.result,
         ):
             await self.prepare()
             await restore(self, request)
@@ -136,8 +135,13 @@ class BaseAgent(ABC, Data):
     def messages(self, messages: list[Message]) -> None:
         self.memory.messages = messages
 
+    def _findings(self) -> str:
+        return findings(self.messages)
+
     def _take(self, request: str | None, inputs: list[Path]) -> None:
         self.memory.on_add = self._record
+        if inputs and not self.runtime.parent:
+            self.runtime.emit(FilesAttached(files=[str(path) for path in inputs]))
         is_news = inputs or not self.messages
         if is_news and (files := describe_files(self.runtime.workspace, inputs, self.llm.compact)):
             self.tell(files)

@@ -1,18 +1,16 @@
 """Thinking is asking the model; acting is running the tools that it calls."""
 
-import asyncio
-from itertools import groupby
 from typing import Any
 
 from pydantic import Field, PrivateAttr, SkipValidation, field_validator
 
+from app.agent import turn
 from app.agent.answers import AnswerCheck, last_words
 from app.agent.approvals import refusal
 from app.agent.base import FILLED_IN
 from app.agent.context import Context
 from app.agent.react import ReActAgent
 from app.events import ToolStarted
-from app.exceptions import ApprovalPending, NeedsInput
 from app.prompts import prompt
 from app.schema import TOOL_CHOICE_TYPE, AgentState, Message, ToolCall
 from app.tool.base import Conclusion, ToolFailure, ToolResult
@@ -53,12 +51,13 @@ class ToolCallAgent(ReActAgent):
         if self.output_type:
             self.available_tools.remove_tools("create_chat_completion")
             self.available_tools.add_tool(CreateChatCompletion(self.output_type))
-        self._answers = AnswerCheck(self.runtime.workspace)
+        self._answers = AnswerCheck(self.runtime.workspace, self.output_type, can_ask=False)
 
     async def prepare(self) -> None:
         await super().prepare()
         self.context.llm, self.context.runtime = self.llm, self.runtime
-        self._answers = AnswerCheck(self.runtime.workspace)
+        can_ask = bool(self.available_tools.get_tool("ask_human"))
+        self._answers = AnswerCheck(self.runtime.workspace, self.output_type, can_ask)
 
     async def think(self) -> bool:
         self.tool_calls = self.memory.open_calls()
@@ -82,40 +81,14 @@ class ToolCallAgent(ReActAgent):
 
     async def act(self) -> str:
         first_result = len(self.messages)
-        try:
-            for only_reads, calls in groupby(self.tool_calls, key=self._only_reads):
-                for batch in [list(calls)] if only_reads else [[call] for call in calls]:
-                    if self.state == AgentState.RUNNING:
-                        await self._run_together(batch)
-        except BaseException as stop:
-            if not self._can_be_picked_up(stop):
-                waiting = isinstance(stop, NeedsInput)
-                self.memory.close_open_calls(prompt("unanswered" if waiting else "interrupted"))
-            raise
-        self.memory.close_open_calls("Not run: an earlier call ended the task.")
+        with turn.answering_every_call(self.memory, self.available_tools):
+            for batch in turn.batches(self.tool_calls, self.available_tools):
+                async with turn.side_by_side(map(self.execute_tool, batch)) as running:
+                    for call, text in zip(batch, running, strict=True):
+                        self._observe(call, await text)
+                if self.state != AgentState.RUNNING:
+                    break
         return "\n\n".join(message.content or "" for message in self.messages[first_result:])
-
-    def _can_be_picked_up(self, stop: BaseException) -> bool:
-        """Whether the call that was stopped should stay open, for the next `think` to run."""
-        stopped = self.memory.open_calls()[:1]
-        tool = self.available_tools.get_tool(stopped[0].function.name) if stopped else None
-        return isinstance(stop, ApprovalPending) or bool(tool and tool.resumes)
-
-    async def _run_together(self, calls: list[ToolCall]) -> None:
-        tasks = [asyncio.ensure_future(self.execute_tool(call)) for call in calls]
-        try:
-            for call, task in zip(calls, tasks, strict=True):
-                text = await task
-                result = self._results.pop(call.id, None) or ToolResult()
-                message = Message.tool_message(
-                    text, call.function.name, call.id, result.base64_image
-                )
-                message.is_error = bool(result.error)
-                self.memory.add_message(message)
-                self._progress.saw_call(call, message, self._only_reads(call))
-        finally:
-            if unfinished := [task for task in tasks if task.cancel()]:
-                await asyncio.wait(unfinished)
 
     async def execute_tool(self, command: ToolCall) -> str:
         """Run one call, and return what the model reads."""
@@ -133,17 +106,30 @@ class ToolCallAgent(ReActAgent):
         text = self.runtime.scrub(str(result)) or "(no output)"
         return self.context.clip(text, self.max_observe)
 
-    def _only_reads(self, call: ToolCall) -> bool:
-        tool = self.available_tools.get_tool(call.function.name)
-        return tool is not None and tool.only_reads(call.function.parsed_arguments() or {})
+    def _observe(self, call: ToolCall, text: str) -> None:
+        result = self._results.pop(call.id, None) or ToolResult()
+        message = Message.tool_message(text, call.function.name, call.id, result.base64_image)
+        message.is_error = bool(result.error)
+        self.memory.add_message(message)
+        self._progress.saw_call(call, message, turn.only_reads(call, self.available_tools))
+
+    # A run ends in one of two ways: with a plain reply, or through a special tool.
+
+    async def _take_plain_reply(self, text: str) -> None:
+        if not text:
+            self.tell(prompt("empty_reply"))
+        elif self.tool_choices == "required":
+            self.tell(prompt("tool_required"))
+        elif self._answers.insists_on_asking(text):
+            self.runtime.steer(await self.runtime.ask(text))
+        else:
+            self._conclude(Conclusion(answer=text, stated=False))
 
     async def _handle_special_tool(self, name: str, result: Any, **kwargs: Any) -> None:
-        ends = isinstance(result, Conclusion) or self._is_special_tool(name)
-        if ends and self._should_finish_execution(name=name, result=result, **kwargs):
-            conclusion = (
-                result if isinstance(result, Conclusion) else Conclusion(answer=str(result))
-            )
-            self._conclude(conclusion, stated=True)
+        has_answer = isinstance(result, Conclusion)
+        is_special = has_answer or self._is_special_tool(name)
+        if is_special and self._should_finish_execution(name=name, result=result, **kwargs):
+            self._conclude(result if has_answer else Conclusion(answer=str(result)))
 
     def _is_special_tool(self, name: str) -> bool:
         return name.lower() in map(str.lower, self.special_tool_names)
@@ -152,29 +138,14 @@ class ToolCallAgent(ReActAgent):
     def _should_finish_execution(**kwargs: Any) -> bool:
         return True
 
-    async def _take_plain_reply(self, text: str) -> None:
-        if not text:
-            self.tell(prompt("empty_reply"))
-        elif self.tool_choices == "required":
-            self.tell(prompt("tool_required"))
-        elif self.available_tools.get_tool("ask_human") and self._answers.insists_on_asking(text):
-            self.runtime.steer(await self.runtime.ask(text))
-        else:
-            self._conclude(Conclusion(answer=text), stated=False)
-
-    def _conclude(self, conclusion: Conclusion, stated: bool) -> None:
-        """End the run, unless the model has something to read or to put right first."""
-        can_ask = not stated and bool(self.available_tools.get_tool("ask_human"))
-        if objection := self._answers.objection(
-            conclusion, self.messages, self.output_type, can_ask
-        ):
+    def _conclude(self, ending: Conclusion) -> None:
+        """End the run, unless the model has something to put right, or the user has spoken."""
+        if objection := self._answers.objection(ending, self.messages):
             self.tell(objection)
         elif all(message.is_note for message in self.runtime.inbox):
-            self.result.output, self.result.outcome_stated = conclusion.value, stated
-            self.result.missing_files = self._answers.missing_files(conclusion)
-            self.finish(
-                conclusion.answer or last_words(self.messages, conclusion), conclusion.status
-            )
+            self.result.output, self.result.outcome_stated = ending.value, ending.stated
+            self.result.missing_files = self._answers.missing_files(ending)
+            self.finish(ending.answer or last_words(self.messages, ending), ending.status)
 
     async def cleanup(self) -> None:
         if not self.runtime.parent:  # a sub-agent shares its tools with others that still run

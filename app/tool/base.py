@@ -60,6 +60,8 @@ class Conclusion(ToolResult):
     status: Status = Status.SUCCESS
     answer: str = ""
     value: Any = None
+    stated: bool = True
+    """False for a plain reply, which says nothing of success or failure."""
 
 
 class BaseTool(ABC, Data):
