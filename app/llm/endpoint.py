@@ -143,9 +143,10 @@ class Endpoint:
         request = self._with_settings(request)
         fields = adapter.accepted(adapter.fields(request))
         body, client = adapter.body(fields, request, completion), self.client()
+        keep_alive = self.server != "llamacpp"  # it offers to, and then hangs up after a stream
         try:
             async with gate(self.settings):
-                await complete(client, adapter, body, completion, request.timeout)
+                await complete(client, adapter, body, completion, request.timeout, keep_alive)
             self._check_whole_prompt_was_read(request, completion)
         except Fault as fault:
             if fault.kind == "unreachable":

@@ -16,7 +16,12 @@ if TYPE_CHECKING:  # it is slow to import, and the prompt must not wait for it
 
 
 async def complete(
-    client: Any, adapter: Adapter, body: bytes, completion: Completion, silence: float
+    client: Any,
+    adapter: Adapter,
+    body: bytes,
+    completion: Completion,
+    silence: float,
+    keep_alive: bool,
 ) -> None:
     """`silence` is the longest wait for the next event. A server's keep-alive comments are none."""
     import httpx2
@@ -29,6 +34,7 @@ async def complete(
                 adapter.path,
                 cast_to=httpx2.Response,
                 stream=True,
+                options={} if keep_alive else {"headers": {"Connection": "close"}},
                 **({"body": json.loads(body)} if needs_dict else {"content": body}),
             )
             async with aclosing(response):

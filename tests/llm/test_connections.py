@@ -112,3 +112,9 @@ print(*early, *{{"anthropic", "tiktoken", "genai_prices", "botocore"}} & set(sys
 """
         run = subprocess.run([sys.executable, "-c", program], cwd=PROJECT_ROOT, capture_output=True)
     assert (run.returncode, run.stdout.strip(), run.stderr) == (0, b"", b"")
+
+
+async def test_a_connection_to_llamacpp_is_not_used_twice():
+    async with served(["one", "two"], provider="llamacpp") as (llm, server):
+        assert [await llm.ask(TASK), await llm.ask(TASK)] == ["one", "two"]
+    assert server.connections == 2
