@@ -33,6 +33,8 @@ TOOLS = {
     "web_search": "app.tool:WebSearch",
     "deep_research": "app.tool:DeepResearch",
     "data_visualization": "app.tool:DataVisualization",
+    "read_table": "app.tool.read_table:ReadTable",
+    "google_search": "app.tool:GoogleSearch",
     "planning": "app.tool:PlanningTool",
     "delegate": "app.tool.delegate:Delegate",
     "ask_human": "app.tool:AskHuman",

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, WithJsonSchema
 
 from app.exceptions import (
     ContentRefused,
@@ -51,7 +51,8 @@ class Delegate(BaseTool):
     async def execute(
         self,
         task: Annotated[str, Field(description="Full instructions, and what to answer.")],
-        items: list[Any],
+        # Some providers refuse an array of no type, and models send numbers and objects anyway.
+        items: Annotated[list[Any], WithJsonSchema({"type": "array", "items": {"type": "string"}})],
     ) -> ToolResult:
         if not (factory := self.factory):
             raise ToolError("This agent has no sub-agents: do the work yourself.")
