@@ -19,7 +19,10 @@ def only_reads(call: ToolCall, tools: ToolCollection) -> bool:
 def batches(calls: list[ToolCall], tools: ToolCollection) -> Iterator[list[ToolCall]]:
     """Reads that follow each other form one batch. Every other call is alone in its own."""
     for are_reads, group in groupby(calls, key=lambda call: only_reads(call, tools)):
-        yield from [list(group)] if are_reads else ([call] for call in group)
+        if are_reads:
+            yield list(group)
+        else:
+            yield from ([call] for call in group)
 
 
 @asynccontextmanager
