@@ -61,10 +61,12 @@ def open_client(settings: LLMSettings, protocol: str) -> Any:
             raise ConfigError(f"Amazon Bedrock is not set up: {error}") from None
     url, key = settings.base_url, settings.api_key or "no-key"
     if protocol == "anthropic":
-        from anthropic import AsyncAnthropic, omit
+        import anthropic
 
-        common["default_headers"] = _headers(settings, "anthropic", omit, {"X-Api-Key": key})
-        return AsyncAnthropic(base_url=url.removesuffix("/v1"), api_key=key, **common)
+        common["default_headers"] = _headers(
+            settings, "anthropic", anthropic.omit, {"X-Api-Key": key}
+        )
+        return anthropic.AsyncAnthropic(base_url=url.removesuffix("/v1"), api_key=key, **common)
 
     from openai import AsyncAzureOpenAI, AsyncOpenAI, omit
 
@@ -113,7 +115,7 @@ def _bedrock_client(settings: LLMSettings, protocol: str, common: dict[str, Any]
     found = re.search(r"\.([a-z]{2}(?:-[a-z]+)+-\d)\.", settings.base_url)
     region, url = found and found[1], settings.base_url or None
     # OpenManus's example fills api_key with a dummy word. A real Bedrock key is long.
-    key = {"api_key": settings.api_key} if len(settings.api_key) > 20 else {}
+    key: dict[str, Any] = {"api_key": settings.api_key} if len(settings.api_key) > 20 else {}
     if protocol == "anthropic":
         from anthropic import AsyncAnthropicBedrock
 

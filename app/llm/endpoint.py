@@ -82,7 +82,7 @@ class Endpoint:
     @property
     def url(self) -> str:
         base, path = self.settings.base_url, self.adapter.path
-        if self.settings.provider in ("aws", "azure", "ollama") and self._clients:
+        if self.settings.provider in ("aws", "azure", "ollama"):
             base = str(self.client().base_url).rstrip("/")
         if self.adapter.name in ("anthropic", "ollama"):
             base = base.removesuffix("/v1")

@@ -137,7 +137,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         server = self.server.owner
-        content = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        length = int(self.headers.get("Content-Length", 0))
+        if len(content := self.rfile.read(length)) < length:
+            raise ConnectionError("The client went away in mid-request.")
         protocol = next((each for each in PROTOCOLS if each.serves(self.path)), None)
         if not protocol:
             return self.do_GET()
