@@ -6,6 +6,8 @@ import pytest
 from app.config import Settings, default_settings
 from app.runtime import Runtime
 
+OUTSIDE = r".*_(API_KEY|BASE_URL)|(AWS|AZURE|DAYTONA|DOCKER|OLLAMA)_.*|OPENMANUS_(MODEL|TOKEN)"
+
 
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
@@ -17,9 +19,10 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("OPENMANUS_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("OPENMANUS_CONFIG", str(tmp_path / "config/config.toml"))
     for name in list(os.environ):
-        if re.fullmatch(r".*_(API_KEY|BASE_URL)|(DOCKER|DAYTONA)_.*|OPENMANUS_MODEL", name):
+        if re.fullmatch(OUTSIDE, name):
             monkeypatch.delenv(name)
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/no-engine")
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     default_settings.cache_clear()
 
 

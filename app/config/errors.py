@@ -10,6 +10,8 @@ from pydantic import ValidationError
 from app.config.section import Section
 
 SYNTAX_FIXES = [
+    (r"^\s*```", "Remove the ``` lines that were copied with the example."),
+    (r"\r.", "Save the file with LF or CRLF line ends."),
     (r"[“”‘’＂]", 'Replace the curly quotes with straight ones (").'),
     (r"[＝，【】\u00a0\u3000]", "Retype the line with plain ASCII spaces and punctuation."),
     (r'=\s*"[^"]*\\', "Put a Windows path in single quotes, or double each backslash."),
