@@ -9,7 +9,7 @@ from typing import Any, Self
 from pydantic import ConfigDict, Field, PrivateAttr, SkipValidation
 
 from app.agent.base import FILLED_IN, BaseAgent
-from app.events import Event
+from app.events import Event, FilesAttached
 from app.exceptions import ConfigError
 from app.llm import LLM
 from app.runtime import Runtime
@@ -77,6 +77,8 @@ class BaseFlow(ABC, Data):
                 self,
                 self.runtime.request(request, "flow", self.llm, self.findings) as self.result,
             ):
+                if inputs:
+                    self.runtime.emit(FilesAttached(files=[str(path) for path in inputs]))
                 await self.work(request, inputs)
         finally:
             self._running = False

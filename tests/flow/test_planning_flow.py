@@ -503,6 +503,7 @@ async def test_a_follow_up_gets_a_new_plan_that_knows_the_last(runtime, tmp_path
     assert flow.result.answer == "Now blue."
     for request in (llm.seen["plan"][1], llm.seen["recolour"][0]):
         assert all(t in request for t in ("Build a site", "Built it.", "attached: logo.svg"))
+    assert "files_attached" in {event.type for event in events}
     assert "plan-2-step-1" in {event.source for event in events}
 
 
