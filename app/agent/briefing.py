@@ -7,6 +7,7 @@ from pathlib import Path
 
 from app.prompts import prompt
 from app.runtime import Runtime
+from app.todo import is_todo
 from app.tool.tool_collection import ToolCollection
 from app.workspace import Workspace
 
@@ -39,7 +40,8 @@ def _project_instructions(
 def describe_files(workspace: Workspace, inputs: list[Path], compact: bool) -> str:
     """Empty for an empty workspace."""
     given = [path.relative_to(workspace.path).as_posix() for path in inputs]
-    found = [name for name, _ in islice(workspace.walk(), LISTED_FILES + 1) if name not in given]
+    first = (name for name, _ in islice(workspace.walk(), LISTED_FILES + 1))
+    found = [name for name in first if name not in given and not is_todo(workspace.path / name)]
     if compact:
         from app.agent.heads import describe_heads
 

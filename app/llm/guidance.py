@@ -88,7 +88,7 @@ def _choices(
     messages: Sequence[Message], start: int, attempts: list[Attempt], tools: Tools, must_call: bool
 ) -> list[str]:
     def calls(*names: str) -> list[str]:
-        return any_call([t for t in tools if t["function"]["name"] in names], _opening(messages))
+        return any_call([t for t in tools if t["function"]["name"] in names], opening_in(messages))
 
     offered, request = functions(tools), messages[start].content or ""
     work = calls(*offered.keys() - {TERMINATE, ASK, TYPED})
@@ -142,7 +142,7 @@ def _words(known: str, in_json: bool) -> str:
     return f"({letter} | {figure} {letter}) ({letter} | {figure} {letter})* {figure}?"
 
 
-def _opening(messages: Sequence[Message]) -> str:
+def opening_in(messages: Sequence[Message]) -> str:
     """The lines that load the input files, if the latest note on those ends with some."""
     before, _, after = prompt("compact_opening", code="\0").partition("\0")
     for message in reversed(messages):

@@ -30,7 +30,8 @@ def without_thinking(text: str) -> str:
     """Some chat templates write the opening tag themselves, so only the closing one may show."""
     thought, closed, rest = text.partition("</think>")
     opened = text.lstrip().startswith("<think>")
-    if opened or (closed and "<think>" not in thought and rest[:1] in ("", "\n")):
+    is_quoted = "<think>" in thought or thought.lstrip().startswith(("```", "<tool_call>"))
+    if opened or (closed and not is_quoted and rest[:1] in ("", "\n")):
         return rest.strip()
     return text.strip()
 

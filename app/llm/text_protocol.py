@@ -26,7 +26,7 @@ OWN_FRAME = re.compile(r'File "<call \d+>", line .*\n +(.*)')
 ACTION = re.compile(
     r"^(?P<indent>[ \t]*)(?P<fence>`{3,})(?P<language>[\w+-]*)[ \t]*\r?\n"
     r"(?P<code>.*?)(?:^(?P=indent)(?P=fence)[ \t]*\r?$|(?:(?P=fence)\s*)?\Z)"
-    r"|(?<!`)<tool_call>(?P<call>.*?)(?:</tool_call>(?!\\|[^\n]*\"\s*\})|\Z)",
+    r"|(?:^|(?<=[.:]))[ \t]*<tool_call>(?P<call>.*?)(?:</tool_call>(?![^\n]*\"\s*\})|\Z)",
     re.DOTALL | re.MULTILINE,
 )
 
@@ -138,10 +138,8 @@ def _is_code(text: str) -> bool:
         return False
     return any(
         isinstance(node, ast.Import | ast.ImportFrom | ast.FunctionDef | ast.For | ast.With)
-        or (isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute))
-        or (isinstance(node, ast.Name) and node.id in ("print", "open") and "(" in text)
         for node in ast.walk(tree)
-    )
+    ) or bool(re.search(r"(\bprint|\bopen|\.[a-z_]+)\(", text))
 
 
 def request_extras(

@@ -19,6 +19,7 @@ class Attempt:
     answer: str
     claims_success: bool
     tokens: int
+    seconds: float
     transcript: str = ""
 
 
@@ -36,6 +37,7 @@ Solver = Callable[[Task, Path], Awaitable[Attempt]]
 
 def manus(settings: Settings) -> Solver:
     async def solve(task: Task, workspace: Path) -> Attempt:
+        began = time.perf_counter()
         agent = Manus(settings=settings, workspace=workspace, max_steps=MAX_STEPS)
         answer = await agent.run(task.prompt, files=[workspace / name for name in task.files])
         transcript = "\n".join(
@@ -44,7 +46,8 @@ def manus(settings: Settings) -> Solver:
             for message in agent.messages
         )
         usage, succeeded = agent.result.usage, agent.result.status == Status.SUCCESS
-        return Attempt(answer, succeeded, usage.input_tokens + usage.output_tokens, transcript)
+        tokens, seconds = usage.input_tokens + usage.output_tokens, time.perf_counter() - began
+        return Attempt(answer, succeeded, tokens, seconds, transcript)
 
     return solve
 
@@ -54,16 +57,15 @@ async def score(tasks: list[Task], solve: Solver, show_failures: bool = False) -
     for task in tasks:
         with tempfile.TemporaryDirectory() as folder:
             task.write_inputs(Path(folder))
-            began = time.perf_counter()
             attempt = await solve(task, Path(folder))
-            seconds = time.perf_counter() - began
             is_right = task.is_solved(attempt.answer, Path(folder))
         verdict = "failed" if not attempt.claims_success else "solved" if is_right else "wrong"
         total.solved += verdict == "solved"
         total.wrong += verdict == "wrong"
         total.tokens += attempt.tokens
-        total.seconds += seconds
-        print(f"{verdict:7}{task.name:18}{attempt.tokens:7} tokens{seconds:7.1f} s", flush=True)
+        total.seconds += attempt.seconds
+        cost = f"{attempt.tokens:7} tokens{attempt.seconds:7.1f} s"
+        print(f"{verdict:7}{task.name:18}{cost}", flush=True)
         if show_failures and verdict != "solved":
             print(attempt.transcript, flush=True)
     print(

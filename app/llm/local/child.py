@@ -49,6 +49,7 @@ def start(path: Path, name: str, api_key: str) -> Any:
     params.n_parallel, params.cache_ram_mib = 1, 1024
     params.ui = params.endpoint_slots = params.warmup = params.fit_params = False
     params.verbosity = 1  # errors only
+    params.default_template_kwargs = {"enable_thinking": "false"}  # it takes minutes on a CPU
     return xllamacpp.Server(params)
 
 
