@@ -1,13 +1,17 @@
 """`openmanus serve`: the web app and HTTP API."""
 
-import socket
 import sys
 from argparse import ArgumentParser, Namespace
 from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
 from app.cli.flags import add_settings_flags, options_from
 from app.cli.startup import importing
 from app.exceptions import ConfigError, MissingExtra
+
+if TYPE_CHECKING:
+    from app.config import Settings
+    from app.web.queue import Dispatch
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -21,24 +25,35 @@ def run(arguments: Namespace) -> int:
         raise MissingExtra("The web app", "web")
     with importing():
         from app.config import load_settings
+        from app.serving import allow_many_open_files, listen
+        from app.web.guard import LOOPBACK
         from app.web.server import create_app, only_server, serve
 
     settings = load_settings(options_from(arguments))
     host = arguments.host or settings.server.host
     port = settings.server.port if arguments.port is None else arguments.port
-    with only_server(settings), _listen(host, port) as listener:
-        app = create_app(settings)
-        if host not in ("127.0.0.1", "localhost", "::1"):
+    dispatch = _cluster(settings) if settings.cluster.address else None
+    allow_many_open_files()
+    with only_server(settings), listen(host, port) as listener:
+        name = "localhost"
+        if host not in LOOPBACK:
             print(f"Listening on {host}: whoever has the token can run code.", file=sys.stderr)
-        link = f"http://localhost:{listener.getsockname()[1]}/#token={settings.server.token}"
+            if host not in ("0.0.0.0", "::"):  # localhost would not reach it
+                settings.server.allowed_hosts.append(host)
+                name = f"[{host}]" if ":" in host else host
+        app = create_app(settings, dispatch)
+        link = f"http://{name}:{listener.getsockname()[1]}/#token={settings.server.token}"
         print(f"Open {link}", flush=True)
         serve(app, listener)
     return 0
 
 
-def _listen(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        return socket.create_server((host, port), family=family, backlog=2048)
-    except (OSError, OverflowError) as error:
-        raise ConfigError(f"Cannot listen on {host}:{port}: {error}. Try another --port.") from None
+def _cluster(settings: "Settings") -> "Dispatch":
+    if not find_spec("temporalio"):
+        raise MissingExtra("A cluster", "cluster")
+    for name in settings.options.model_dump(exclude_defaults=True, exclude={"config"}):
+        flag = f"--{name.replace('_', '-')}"
+        raise ConfigError(f"In a cluster {flag} has no effect here. Give it to openmanus worker.")
+    from app.cluster.dispatch import Cluster
+
+    return Cluster(settings.cluster)

@@ -1,8 +1,5 @@
 """Streamable HTTP on loopback, for callers that hold the token."""
 
-import hmac
-import os
-import socket
 from typing import Any
 
 import uvicorn
@@ -11,30 +8,20 @@ from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from app.exceptions import ConfigError
+from app.serving import holds_token
 
 HOST = "127.0.0.1"
 
 
-def listen(port: int) -> socket.socket:
-    try:
-        return socket.create_server((HOST, port))
-    except (OSError, OverflowError) as error:
-        cause = os.strerror(error.errno or 0) if isinstance(error, OSError) else "No such port"
-        raise ConfigError(f"Cannot listen on port {port}: {cause}. Choose another.") from None
-
-
 def _behind_token(app: ASGIApp, token: str) -> ASGIApp:
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "lifespan":
-            scheme, _, given = Headers(scope=scope).get("authorization", "").partition(" ")
-            if scheme.lower() != "bearer" or not hmac.compare_digest(
-                given.encode(), token.encode()
-            ):
-                hint = 'Send the header "Authorization: Bearer TOKEN".'
-                refusal = PlainTextResponse(hint, 401, {"WWW-Authenticate": "Bearer"})
-                return await refusal(scope, receive, send)
-        return await app(scope, receive, send)
+        if scope["type"] == "lifespan" or holds_token(
+            Headers(scope=scope).get("authorization", ""), token
+        ):
+            return await app(scope, receive, send)
+        hint = 'Send the header "Authorization: Bearer TOKEN".'
+        refusal = PlainTextResponse(hint, 401, {"WWW-Authenticate": "Bearer"})
+        return await refusal(scope, receive, send)
 
     return guarded
 

@@ -69,7 +69,8 @@ class MCPServer:
                 await self.server.run(incoming, outgoing, options)
 
     async def serve_http(self, port: int = 8000) -> None:
-        from app.mcp.http import HOST, http_server, listen
+        from app.mcp.http import HOST, http_server
+        from app.serving import listen
 
         given = os.environ.get(TOKEN_VARIABLE, "").strip()
         if given and not (len(given) >= MIN_TOKEN_CHARACTERS and given.isascii()):
@@ -78,7 +79,7 @@ class MCPServer:
             )
         token = given or secrets.token_urlsafe(32)
         self.register_all_tools()
-        with listen(port) as listener:
+        with listen(HOST, port) as listener:
             url = f"http://{HOST}:{listener.getsockname()[1]}/mcp"
             shown = f"${TOKEN_VARIABLE}" if given else token
             print(f"Serving MCP at {url}\nAuthorization: Bearer {shown}", file=sys.stderr)

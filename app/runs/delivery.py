@@ -1,211 +1,152 @@
 """Carries out a mailbox's letters. The server does this itself, or a cluster's worker does."""
 
 import asyncio
-from contextlib import AsyncExitStack, closing, suppress
+from functools import partial
 
 from app.claim import RunBusy, RunTakenOver
-from app.config import Settings
-from app.events import Event, MessageQueued, RunFinished, RunStarted
-from app.exceptions import OpenManusError
-from app.journal import Journal, NoSuchRun, journal_path
-from app.recording.masking import Masker
+from app.config import Options, Settings
+from app.events import Event, RunFinished, RunStarted
+from app.journal import CannotRecord, NoSuchRun
 from app.runner import Runner
-from app.runs.catalog import journal_of
+from app.runs.edges import is_unfinished, reading
 from app.runs.launch import latest_start, resume, start
 from app.runs.mailbox import Letter, Mailbox
-from app.runs.reading import read_past
+from app.runs.standby import Standby
+from app.runs.withdrawal import withdraw
 from app.schema import Status
 
-POLL_SECONDS = 0.1
 
+class Courier:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._slots = asyncio.Semaphore(settings.server.max_running)
+        self._standby = Standby(settings.server.max_running)
 
-class Delivery:
-    """It can be run again after a crash at any point, and repeats nothing that was finished."""
+    async def deliver(self, mailbox: Mailbox, attempt: int | None = None) -> None:
+        """Returns once the mailbox is closed. After an error, a cancel or a crash, call it again.
 
-    def __init__(
-        self,
-        mailbox: Mailbox,
-        settings: Settings,
-        *,
-        attempt: int | None = None,
-        slots: asyncio.Semaphore | None = None,
-        patience: float = 0,
-    ) -> None:
-        """`patience` is how many seconds interpreter and browser wait for the user's answer."""
-        self.mailbox, self.settings, self.patience = mailbox, settings, patience
-        self.run_id = mailbox.run_id
-        # A worker's attempts count from 1 for each mailbox, and a run's must never go down.
-        self.attempt = None if attempt is None else mailbox.opened * 1000 + attempt
-        self.slots = slots or asyncio.Semaphore()
-        self._runner: Runner | None = None
-        self._held = AsyncExitStack()
+        Nothing that was finished is repeated. A higher `attempt` takes the run from a lower one.
+        """
+        if attempt is not None:  # they count from 1 for each mailbox, and a run's never go down
+            attempt += mailbox.opened * 1000
+        while await self._has_work(mailbox) or not mailbox.close():
+            try:
+                if mailbox.is_cancelled():
+                    await asyncio.to_thread(withdraw, mailbox, self.settings, attempt)
+                else:
+                    await self._request(mailbox, attempt)
+            except (RunBusy, RunTakenOver, CannotRecord):
+                raise
+            except Exception as error:
+                failure = str(error) or repr(error)
+                await asyncio.to_thread(withdraw, mailbox, self.settings, attempt, failure)
 
-    async def run(self) -> None:
-        """Returns once the mailbox is closed. Raises `RunTakenOver` if a later attempt has it."""
-        if self.mailbox.folder.exists() and self._was_cut_off():
-            self.mailbox.post(Letter())
-        async with self._held:
-            while self.mailbox.letters() or not self.mailbox.close():
-                try:
-                    await self._next_request()
-                except RunBusy:  # a terminal has it
-                    if not self._drop_if_cancelled():
-                        await asyncio.sleep(1)
-                except RunTakenOver:
-                    raise
-                except OpenManusError as error:
-                    self._end_unstarted(Status.FAILED, error.message)
-                if not await self._answer_arrives():
-                    await self._held.aclose()
-                    self._runner = None
+    async def close(self) -> None:
+        await self._standby.close()
 
-    def _was_cut_off(self) -> bool:
-        try:
-            return read_past(self.run_id, self.settings.home).root.result is None
-        except OpenManusError:
-            return False
-
-    def _is_cancelled(self) -> bool:
-        return any(letter.cancel for letter in self.mailbox.letters().values())
-
-    def _drop_if_cancelled(self) -> bool:
-        if cancelled := self._is_cancelled():
-            for name in self.mailbox.letters():
-                self.mailbox.remove(name)
-        return cancelled
-
-    async def _next_request(self) -> None:
-        async with AsyncExitStack() as stack:
-            turn = asyncio.create_task(stack.enter_async_context(self.slots))
-            stack.callback(turn.cancel)
-            while not (turn.done() or self._is_cancelled()):
-                await asyncio.wait([turn], timeout=5 * POLL_SECONDS)
-            if self._is_cancelled():
-                self._end_unstarted(Status.INTERRUPTED, "Interrupted.")
-            elif letters := self.mailbox.letters():
-                await self._request(*next(iter(letters.items())))
-
-    async def _open(self, letter: Letter) -> Runner:
-        if not self._runner:
-            self._runner = await self._held.enter_async_context(self._make_runner(letter))
-        return self._runner
-
-    def _make_runner(self, letter: Letter) -> Runner:
-        if not (started := self._latest_start()):
-            return start(
-                letter.agent,
-                settings=self.settings,
-                run_id=self.run_id,
-                workspace=letter.workspace,
-                attempt=self.attempt,
-            )
-        # A run from the terminal goes on with its own flags.
-        ours = started.options == self.settings.options.model_dump(
-            mode="json", exclude_defaults=True
+    async def _has_work(self, mailbox: Mailbox) -> bool:
+        unfinished = partial(is_unfinished, mailbox.journal)
+        return mailbox.is_open() and (
+            bool(mailbox.letters()) or await reading(mailbox.journal, unfinished)
         )
-        return resume(self.run_id, settings=self.settings if ours else None, attempt=self.attempt)
 
-    def _latest_start(self) -> RunStarted | None:
-        with suppress(NoSuchRun):
-            return latest_start(journal_of(self.run_id, self.settings.home))
-        return None
+    async def _request(self, mailbox: Mailbox, attempt: int | None) -> None:
+        async with self._slots:
+            if not await self._has_work(mailbox):
+                return
+            if not (runner := self._standby.take(mailbox.run_id)):
+                runner = await reading(mailbox.journal, partial(self._runner, mailbox, attempt))
+                await runner.__aenter__()
+            waits = False
+            try:
+                runner.runtime.journal.open(attempt=attempt)
+                await _Request(runner, mailbox).carry_out()
+                waits = runner.result.status == Status.NEEDS_INPUT
+            finally:
+                if waits:
+                    self._standby.keep(runner)
+                else:
+                    await runner.__aexit__(None, None, None)
 
-    async def _request(self, name: str, letter: Letter) -> None:
-        runner = await self._open(letter)
-        runtime, text = runner.runtime, letter.text
-        if letter.approve is not None:
-            for asked in read_past(self.run_id, self.settings.home).root.pending_approvals():
-                runtime.decisions[asked.source, asked.call_id] = letter.approve
-            if text:  # as a new request it would drop the waiting call
-                runtime.steer(text)
-                text = None
-        begun = False
-
-        def on_event(event: Event) -> None:
-            nonlocal begun
-            if isinstance(event, RunStarted):
-                begun = True
-                if not runtime.journal.failure:
-                    self.mailbox.remove(name)
-
-        runtime.listeners.append(on_event)
-        work = asyncio.create_task(runner.run(text, files=letter.files))
+    def _runner(self, mailbox: Mailbox, attempt: int | None) -> Runner:
+        settings, run_id = self.settings, mailbox.run_id
         try:
-            while not (await asyncio.wait([work], timeout=POLL_SECONDS))[0]:
-                if begun:
-                    self._pass_on_letters(runner, work)
+            started = latest_start(mailbox.journal)
+        except NoSuchRun:
+            first = next(iter(mailbox.letters().values()), Letter())
+            runner = start(first.agent, settings=settings, run_id=run_id, workspace=first.workspace)
+        else:
+            # A run that was made with other flags, as in a terminal, goes on with those.
+            ours = Options.model_validate(started.options) == settings.options
+            flags = None if ours else Options(ask=settings.options.ask)
+            runner = resume(
+                run_id, settings=settings if ours else None, options=flags, attempt=attempt
+            )
+            runner.runtime.recorder.masker.learn(settings.secrets())
+        return runner
+
+
+class _Request:
+    """The first letter starts it, and those that follow steer or stop it."""
+
+    def __init__(self, runner: Runner, mailbox: Mailbox) -> None:
+        self.runner, self.runtime, self.mailbox = runner, runner.runtime, mailbox
+        self.letters = mailbox.letters()  # only now, with the run in hand, can nobody take them
+        self.under_way = False
+
+    async def carry_out(self) -> None:
+        runtime, past = self.runtime, self.runtime.past
+        was_cut_off = past and past.result is None and self.mailbox.is_open()
+        if self.mailbox.is_cancelled() or not (self.letters or was_cut_off):
+            return
+        letter = next(iter(self.letters.values()), Letter())
+        runtime.decisions.update(dict.fromkeys(letter.calls, letter.approve))
+        if letter.calls and letter.text:  # as a new request it would drop the waiting calls
+            runtime.steer(letter.text)
+        runtime.listeners.append(self._on_event)
+        text = None if letter.calls else letter.text
+        work = asyncio.create_task(self.runner.run(text, files=letter.files))
+        work.add_done_callback(lambda _: self.mailbox.bell.set())
+        try:
+            while not work.done():
+                self._pass_on_letters(work)
+                await self.mailbox.wait()
         finally:
-            if not work.done():  # we are being shut down: whoever comes next goes on
-                if not work.cancelling():
-                    self.mailbox.post(Letter())
+            if not work.done():
+                # We are being shut down. As after a crash, no end is recorded: the run goes on.
+                runtime.journal.failure = RunTakenOver(runtime.run_id)
                 work.cancel()
                 await asyncio.wait([work])
-            runtime.listeners.remove(on_event)
-        if not work.cancelled():
-            work.result()
+            runtime.listeners.remove(self._on_event)
         if runtime.journal.failure:
             raise runtime.journal.failure
+        if not work.cancelled():
+            work.result()
 
-    def _pass_on_letters(self, runner: Runner, work: "asyncio.Task[str]") -> None:
-        for name, letter in self.mailbox.letters().items():
-            runner.runtime.journal.check()  # letters belong to whoever holds the run
-            if work.cancelling():
-                return
-            if letter.cancel:
-                work.cancel()
-            elif letter.text:
-                attached = f"\n\nAttached: {', '.join(letter.files)}" if letter.files else ""
-                runner.runtime.steer(letter.text + attached)
-            self.mailbox.remove(name)
-
-    async def _answer_arrives(self) -> bool:
-        if self._runner and self._runner.result.status == Status.NEEDS_INPUT:
-            for _ in range(int(self.patience / POLL_SECONDS)):
-                if letters := self.mailbox.letters():
-                    return not any(letter.cancel for letter in letters.values())
-                await asyncio.sleep(POLL_SECONDS)
-        return False
-
-    def _end_unstarted(self, status: Status, answer: str) -> None:
-        """Record letters that will not be carried out, so that they show and can be resumed."""
-        letters = self.mailbox.letters()
-        first = next(iter(letters.values()), Letter())
-        task, *later = [letter.text for letter in letters.values() if letter.text] or [None]
-        with suppress(OpenManusError):
-            if task or self._was_cut_off() or not all(each.cancel for each in letters.values()):
-                started = self._latest_start() or self._first_start(first)
-                recorded: list[Event] = [
-                    RunStarted(**started.model_dump(exclude={"time"}) | {"task": task})
-                ]
-                recorded += [MessageQueued(text=text or "") for text in later]
-                recorded.append(RunFinished(run_id=self.run_id, status=status, answer=answer))
-                self._record(recorded)
-        for name in letters:
-            self.mailbox.remove(name)
-
-    def _first_start(self, letter: Letter) -> RunStarted:
-        return RunStarted(
-            run_id=self.run_id,
-            agent=letter.agent,
-            model="",
-            workspace=letter.workspace or "",
-            sandbox=self.settings.sandbox.backend,
-            network=self.settings.sandbox.network_enabled is not False,
-            options=self.settings.options.model_dump(mode="json", exclude_defaults=True),
-            approvals=self.settings.approvals,
-            allow=[str(path) for path in self.settings.sandbox.allow],
-        )
-
-    def _record(self, recorded: list[Event]) -> None:
-        if self._runner:
-            for event in recorded:
-                self._runner.runtime.emit(event)
+    def _on_event(self, event: Event) -> None:
+        if self.runtime.journal.failure:
             return
-        path, masker = (
-            journal_path(self.settings.home, self.run_id),
-            Masker(self.settings.secrets()),
-        )
-        with closing(Journal(path)) as journal:
-            journal.open(existing=True, attempt=self.attempt)
-            path.with_name("summary.json").unlink(missing_ok=True)
-            journal.append("\n".join(map(masker.line, recorded)))
+        if isinstance(event, RunStarted):
+            self.under_way = True
+            if self.letters:
+                self.mailbox.remove(min(self.letters))
+            self.mailbox.bell.set()
+        elif isinstance(event, RunFinished):
+            self.under_way = False
+            if event.status == Status.SUCCESS:  # words that came too late for it are a follow-up
+                for message in self.runtime.inbox:
+                    if not message.is_note:
+                        self.mailbox.post(Letter(text=message.content))
+
+    def _pass_on_letters(self, work: "asyncio.Task[str]") -> None:
+        self.runtime.journal.check()
+        if not self.under_way or work.cancelling():
+            return
+        for name, letter in self.mailbox.letters().items():
+            if letter.cancel:  # it stays until the end is recorded, in case we die first
+                work.cancel()
+                return
+            if letter.text:
+                self.runtime.steer(letter.words)
+            self.runtime.journal.check()
+            self.mailbox.remove(name)

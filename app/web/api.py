@@ -9,10 +9,10 @@ from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
-from app import runs
 from app.events import AnyEvent
+from app.web.board import Task
 from app.web.bodies import Decision, NewFork, NewMessage, NewTask, documented, read_body
-from app.web.desk import Desk, NotNow, Task
+from app.web.desk import Desk
 from app.web.files import download
 from app.workspace import Workspace
 
@@ -63,21 +63,19 @@ async def list_tasks(
     desk: TheDesk, offset: Offset = 0, limit: Annotated[int, Query(ge=1, le=1000)] = 100
 ) -> list[Task]:
     """Newest first, with the runs that were made in a terminal."""
-    return await desk.listing(offset, limit)
+    return await desk.board.listing(offset, limit)
 
 
 @router.get("/{task_id}")
 async def get_task(task_id: str, desk: TheDesk) -> Task:
     """Its status, and its result once it has ended."""
-    return await desk.details(task_id)
+    return await desk.board.get(task_id, result=True)
 
 
 @router.delete("/{task_id}", status_code=204)
 async def delete_task(task_id: str, desk: TheDesk) -> None:
     """Delete its journal and snapshots. The workspace stays."""
-    if desk.get(task_id).active:
-        raise NotNow("This run is under way. Cancel it first.")
-    await asyncio.to_thread(runs.delete_run, task_id, desk.home)
+    await desk.delete(task_id)
 
 
 @router.get(
@@ -92,10 +90,10 @@ async def stream_events(
     last_event_id: Annotated[int, Header(ge=0, lt=2**62)] = 0,
 ) -> Response:
     """Server-sent events, until the run is at rest. Send Last-Event-ID to go on after a break."""
-    desk.get(task_id)
+    await desk.readable(task_id)
 
     async def frames() -> AsyncIterator[bytes]:
-        async for batch in desk.follow(task_id, last_event_id or offset):
+        async for batch in desk.streams.follow(task_id, last_event_id or offset):
             yield b"".join(b"id: %d\ndata: %b\n\n" % each for each in batch) or b":\n\n"
 
     return StreamingResponse(frames(), media_type="text/event-stream")
@@ -104,10 +102,10 @@ async def stream_events(
 @router.get("/{task_id}/log", response_model=Log)
 async def read_log(task_id: str, desk: TheDesk, offset: Offset = 0) -> Response:
     """The same events for polling, up to 1,000 at a time."""
-    at_rest = not desk.get(task_id).active
-    lines = desk.lines(task_id, offset)
+    at_rest = not (await desk.readable(task_id)).active
+    lines = desk.streams.lines(task_id, offset)
     offset = lines[-1][0] if lines else offset
-    done = b"true" if at_rest and not desk.lines(task_id, offset, 1) else b"false"
+    done = b"true" if at_rest and not desk.streams.lines(task_id, offset, 1) else b"false"
     events = b",".join(line for _, line in lines)  # they are JSON already
     body = b'{"events":[%b],"offset":%d,"done":%b}' % (events, offset, done)
     return Response(body, media_type="application/json")
@@ -117,8 +115,6 @@ async def read_log(task_id: str, desk: TheDesk, offset: Offset = 0) -> Response:
 async def send_message(task_id: str, request: Request, desk: TheDesk) -> Accepted:
     """A follow-up, an answer, or words for a run under way. Without a prompt, it resumes."""
     body, uploads = await read_body(request, NewMessage)
-    if uploads and not body.prompt:
-        raise NotNow("Send a prompt with the files.")
     await desk.send(task_id, body.prompt, uploads)
     return Accepted(task_id=task_id)
 
@@ -126,14 +122,14 @@ async def send_message(task_id: str, request: Request, desk: TheDesk) -> Accepte
 @router.post("/{task_id}/approval", status_code=202)
 async def decide(task_id: str, body: Decision, desk: TheDesk) -> Accepted:
     """Allow or refuse the calls in the task's `approvals`, and go on."""
-    await desk.send(task_id, body.prompt, approve=body.approved)
+    await desk.decide(task_id, body.approved, body.prompt, body.call_id)
     return Accepted(task_id=task_id)
 
 
 @router.post("/{task_id}/cancel", status_code=202)
 async def cancel_task(task_id: str, desk: TheDesk) -> Accepted:
     """Stop it. It ends as `interrupted`, and can be resumed."""
-    desk.cancel(task_id)
+    await desk.cancel(task_id)
     return Accepted(task_id=task_id)
 
 
@@ -146,7 +142,7 @@ async def fork_task(task_id: str, body: NewFork, desk: TheDesk) -> Accepted:
 @router.get("/{task_id}/files")
 async def list_files(task_id: str, request: Request, desk: TheDesk) -> Files:
     """The workspace's files, shallow ones first."""
-    folder = _folder(desk, task_id)
+    folder = (await desk.readable(task_id)).workspace
     found = await asyncio.to_thread(lambda: list(Workspace(Path(folder)).walk()))
     files = [
         File(path=name.encode(errors="replace").decode(), size=s.st_size, modified=s.st_mtime)
@@ -163,10 +159,4 @@ async def list_files(task_id: str, request: Request, desk: TheDesk) -> Files:
 )
 async def download_file(task_id: str, path: str, desk: TheDesk) -> Response:
     """One file. No symlink is followed."""
-    return download(_folder(desk, task_id), path)
-
-
-def _folder(desk: Desk, task_id: str) -> str:
-    if folder := desk.get(task_id).workspace:
-        return folder
-    raise NotNow("This run's journal cannot be read.")
+    return download((await desk.readable(task_id)).workspace, path)

@@ -3,11 +3,12 @@
 import re
 from typing import Annotated, Any, TypeVar
 
-from fastapi import HTTPException, Request
+from fastapi import Request
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, StringConstraints, ValidationError
 from starlette.datastructures import UploadFile
 
+from app.exceptions import ConfigError
 from app.web.desk import Upload
 from app.web.guard import MAX_JSON_BYTES
 
@@ -29,7 +30,8 @@ class NewMessage(Body):
 
 
 class Decision(NewMessage):
-    approved: bool
+    approved: StrictBool
+    call_id: str | None = Field(default=None, description="Refuse unless this call still waits.")
 
 
 class NewFork(NewMessage):
@@ -45,7 +47,8 @@ async def read_body(request: Request, shape: type[BodyT]) -> tuple[BodyT, list[U
             return shape.model_validate_json(await request.body() or b"{}"), []
         form = await request.form(max_files=MAX_FILES, max_part_size=MAX_JSON_BYTES)
         parts = form.multi_items()
-        files = [part for _, part in parts if isinstance(part, UploadFile)]
+        # A browser sends an empty file field as a file with no name.
+        files = [p for _, p in parts if isinstance(p, UploadFile) and (p.filename or p.size)]
         fields = {name: part for name, part in parts if isinstance(part, str) and part}
         return shape.model_validate(fields), [(file_name(f.filename), f.file) for f in files]
     except ValidationError as error:
@@ -54,9 +57,11 @@ async def read_body(request: Request, shape: type[BodyT]) -> tuple[BodyT, list[U
 
 def file_name(given: str | None) -> str:
     """A name and no more: an upload cannot choose its folder."""
-    name = re.sub(r'[\x00-\x1f:*?"<>|]', "_", re.split(r"[/\\]", given or "")[-1]).strip()
-    if not name.strip(".") or len(name.encode(errors="replace")) > 240:
-        raise HTTPException(422, "Each file needs a name, of at most 240 bytes.")
+    name = re.sub(
+        r'[\x00-\x1f\ud800-\udfff:*?"<>|]', "_", re.split(r"[/\\]", given or "")[-1]
+    ).strip()
+    if not name.strip(".") or len(name.encode()) > 240:
+        raise ConfigError("Each file needs a name, of at most 240 bytes.")
     return name
 
 

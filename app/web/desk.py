@@ -1,260 +1,121 @@
-"""Accepts work for runs, hands it on, and says where each run stands."""
+"""Accepts or refuses work for runs. The HTTP API and A2A both come here."""
 
 import asyncio
-import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from pathlib import Path
 from shutil import copyfileobj
-from typing import BinaryIO, Literal
-
-from pydantic import BaseModel
+from typing import BinaryIO
 
 from app import runs
+from app.agent.registry import agent_names, find_name
 from app.config import Settings
-from app.events import ApprovalAsked, RunFinished
-from app.exceptions import OpenManusError
-from app.journal import is_type, journal_path, parse_line, read_lines
-from app.runs.delivery import Delivery
-from app.runs.mailbox import Letter, Mailbox
+from app.exceptions import ConfigError, OpenManusError
+from app.runs.launch import FLOW
+from app.runs.mailbox import Letter
 from app.runtime import new_run_id
-from app.schema import RunResult, Status, Usage
+from app.schema import Status
+from app.web.board import Board, Task
+from app.web.queue import Dispatch, Queue
+from app.web.streams import Streams
 from app.workspace import Workspace
 
-PATIENCE_SECONDS = 300
-"""How long a run that asked something keeps its interpreter and browser for the answer."""
-POLL_SECONDS = 0.05
 Upload = tuple[str, BinaryIO]
-Dispatch = Callable[[Mailbox], Awaitable[None]]
-"""Sees to it that a mailbox is delivered, and returns when it has been."""
-
-
-class QueueFull(OpenManusError):
-    pass
 
 
 class NotNow(OpenManusError):
     """The run is in no state for that."""
 
 
-class Task(BaseModel):
-    task_id: str
-    status: Status | Literal["queued", "running", "unreadable"]
-    prompt: str
-    """The start of the first one."""
-    started: float
-    agent: str
-    model: str = ""
-    workspace: str
-    steps: int = 0
-    usage: Usage = Usage()
-    """Over all of its requests."""
-    result: RunResult | None = None
-    """Of the latest request, once it has ended. Lists leave it out."""
-    approvals: list[ApprovalAsked] = []
-    """The calls that wait for an approval."""
-
-    @property
-    def active(self) -> bool:
-        return self.status in ("queued", "running")
-
-
 class Desk:
-    def __init__(self, settings: Settings, dispatch: Dispatch | None = None) -> None:
-        self.settings, self.home = settings, settings.home
-        self._dispatch = dispatch or self._deliver_here
-        self._slots = asyncio.Semaphore(settings.server.max_running)
-        self._mailboxes: dict[str, Mailbox] = {}
-        self._work: set[asyncio.Task[None]] = set()
-        self.closed = False
+    def __init__(self, settings: Settings, dispatch: Dispatch) -> None:
+        self.settings = settings
+        self.agents = [*agent_names(settings), FLOW]
+        self.queue = Queue(settings, dispatch)
+        self.board = Board(settings.home, self.queue)
+        self.streams = Streams(settings.home, self.queue, self.board)
+        self._sandboxes: dict[str, str] = {}
 
-    def open(self) -> None:
-        """Go on with whatever was accepted before a restart."""
-        for mailbox in Mailbox.all(self.home):
-            self._hand_on(mailbox)
-
-    async def close(self) -> None:
-        self.closed = True
-        for work in self._work:
-            work.cancel()
-        await asyncio.gather(*self._work, return_exceptions=True)
-
-    async def _deliver_here(self, mailbox: Mailbox) -> None:
-        await Delivery(mailbox, self.settings, slots=self._slots, patience=PATIENCE_SECONDS).run()
-
-    def _hand_on(self, mailbox: Mailbox) -> None:
-        def forget(work: asyncio.Task[None]) -> None:
-            self._work.remove(work)
-            if not work.cancelled() and (error := work.exception()):
-                logging.getLogger(__name__).error(
-                    "Run %s waits for a restart: %r", mailbox.run_id, error
-                )
-            elif self._mailboxes.get(mailbox.run_id) is mailbox:
-                del self._mailboxes[mailbox.run_id]
-
-        self._mailboxes[mailbox.run_id] = mailbox
-        self._work.add(work := asyncio.ensure_future(self._dispatch(mailbox)))
-        work.add_done_callback(forget)
-
-    def _post(self, run_id: str, letter: Letter) -> None:
-        mailbox = self._mailboxes.get(run_id)
-        if not (mailbox and mailbox.post(letter)):
-            self._check_room()
-            mailbox = Mailbox.open(self.home, run_id)
-            mailbox.post(letter)
-            self._hand_on(mailbox)
-
-    def _check_room(self) -> None:
-        room = self.settings.server.max_running + self.settings.server.max_queued
-        if len(self._mailboxes) >= room:
-            raise QueueFull(f"{room} runs are already running or waiting. Try again later.")
+    def check(self, agent: str = "manus") -> str | None:
+        """Raise if that agent cannot start. Returns its sandbox, unless workers choose that."""
+        if not (name := find_name(agent, self.agents)):
+            names = ", ".join(self.agents)
+            raise ConfigError(f"There is no agent {agent[:100]!r}. The agents are: {names}.")
+        if name not in self._sandboxes and not self.settings.cluster.address:
+            self._sandboxes[name] = runs.start(name, settings=self.settings).runtime.sandbox.name
+        return self._sandboxes.get(name)
 
     async def submit(
-        self, prompt: str, agent: str = "manus", uploads: Sequence[Upload] = ()
+        self,
+        prompt: str,
+        agent: str = "manus",
+        uploads: Sequence[Upload] = (),
+        run_id: str | None = None,
     ) -> str:
-        """Accept a new run, and return its id. Once this returns, no crash loses it."""
-        self._check_room()
-        runner = runs.start(
-            agent, settings=self.settings, run_id=new_run_id()
-        )  # refuses bad settings
-        run_id, workspace = runner.runtime.run_id, runner.runtime.workspace
-        files = await _save(uploads, workspace)
-        self._post(
-            run_id, Letter(text=prompt, files=files, agent=agent, workspace=str(workspace.path))
-        )
+        """Accept a new run, and return its id."""
+        self.check(agent)
+        run_id, agent = run_id or new_run_id(), find_name(agent, self.agents) or agent
+        folder = str(Workspace(self.settings.workspace_root / run_id).path)
+        with self.queue.place():
+            files = await _save(uploads, folder)
+            self.queue.post(run_id, Letter(text=prompt, files=files, agent=agent, workspace=folder))
         return run_id
 
-    async def send(
-        self,
-        run_id: str,
-        prompt: str | None = None,
-        uploads: Sequence[Upload] = (),
-        approve: bool | None = None,
+    async def send(self, run_id: str, prompt: str | None, uploads: Sequence[Upload] = ()) -> None:
+        """A follow-up, an answer, or words for a run under way. With no prompt: resume."""
+        if uploads and not prompt:
+            raise ConfigError("Send a prompt with the files.")
+        task = await self._ours(run_id)
+        if prompt or not task.active:
+            with self.queue.place(run_id):
+                files = await _save(uploads, task.workspace)
+                self.queue.post(run_id, Letter(text=prompt, files=files))
+
+    async def decide(
+        self, run_id: str, approved: bool, prompt: str | None = None, call_id: str | None = None
     ) -> None:
-        """A follow-up, an answer, an approval, or words for a run under way. With none: resume."""
-        task = await self.details(run_id) if approve is not None else self.get(run_id)
-        self._check_ours(task)
-        if approve is not None and not task.approvals:
-            raise NotNow("This run is not waiting for an approval.")
-        files = await _save(uploads, Workspace(Path(task.workspace)))
-        self._post(run_id, Letter(text=prompt, files=files, approve=approve))
+        """With `call_id`, only if that call is among those that wait."""
+        task = await self._ours(run_id, result=True)
+        calls = [(asked.source, asked.call_id) for asked in task.approvals]
+        if self.queue.waiting(run_id) or not any(call_id in (None, each) for _, each in calls):
+            raise NotNow("This run is not waiting for that approval.")
+        with self.queue.place(run_id):
+            self.queue.post(run_id, Letter(text=prompt, approve=approved, calls=calls))
 
-    def cancel(self, run_id: str) -> None:
-        self._check_ours(self.get(run_id))
-        if mailbox := self._mailboxes.get(run_id):
-            mailbox.post(Letter(cancel=True))
-
-    def _check_ours(self, task: Task) -> None:
-        if task.status == "unreadable":
-            raise NotNow("This run's journal cannot be read.")
-        if task.active and task.task_id not in self._mailboxes:
-            raise NotNow("This run is under way in another process, such as a terminal.")
+    async def cancel(self, run_id: str) -> None:
+        task = await self._ours(run_id)
+        if task.active or task.status == Status.NEEDS_INPUT:
+            await self.queue.cancel(run_id)
 
     async def fork(self, run_id: str, step: int | None, prompt: str | None) -> str:
-        self._check_room()
-        made = await asyncio.to_thread(runs.fork, run_id, step, settings=self.settings)
-        self._post(made.run_id, Letter(text=prompt))
+        with self.queue.place():
+            made = await asyncio.to_thread(runs.fork, run_id, step, settings=self.settings)
+            self.queue.post(made.run_id, Letter(text=prompt))
         return made.run_id
 
-    def get(self, run_id: str) -> Task:
-        # The mailbox first: a letter leaves it only after the journal has it.
-        waiting = self._waiting(run_id)
-        try:
-            return self._task(runs.get_run(run_id, self.home), waiting)
-        except runs.NoSuchRun:
-            if waiting:
-                return self._unstarted(run_id, waiting[0])
-            raise
+    async def delete(self, run_id: str) -> None:
+        if not (await self.board.get(run_id)).active:
+            await self.queue.let_go(run_id)
+        if (await self.board.get(run_id)).active:
+            raise NotNow("This run is under way. Cancel it first.")
+        await asyncio.to_thread(runs.delete_run, run_id, self.settings.home)
 
-    async def details(self, run_id: str) -> Task:
-        task = self.get(run_id)
-        if not task.active and task.status != "unreadable":
-            await asyncio.to_thread(self._add_result, task)
+    async def readable(self, run_id: str, result: bool = False) -> Task:
+        task = await self.board.get(run_id, result=result)
+        if task.status == "unreadable":
+            raise NotNow("This run's journal cannot be read.")
         return task
 
-    def _add_result(self, task: Task) -> None:
-        path = journal_path(self.home, task.task_id)
-        edges = [each for each in read_lines(path) if each[1].startswith(b'{"type":"run_')]
-        if is_type(edges[-1][1], "run_finished"):
-            finished = parse_line(path, *edges[-1])
-            task.result = finished if isinstance(finished, RunFinished) else None
-        if task.status == Status.NEEDS_INPUT:
-            task.approvals = runs.read_past(task.task_id, self.home).root.pending_approvals()
-
-    async def listing(self, offset: int, limit: int) -> list[Task]:
-        """Newest first, with the runs that were made in a terminal."""
-        waiting = {run_id: self._waiting(run_id) for run_id in self._mailboxes}
-        opened = {
-            run_id: self._unstarted(run_id, each[0]) for run_id, each in waiting.items() if each
-        }
-        summaries = await asyncio.to_thread(runs.list_runs, self.home)
-        for summary in summaries:
-            opened.pop(summary.run_id, None)
-        tasks = [
-            self._task(each, waiting.get(each.run_id, [])) for each in summaries[: offset + limit]
-        ]
-        return sorted([*opened.values(), *tasks], key=lambda task: -task.started)[offset:][:limit]
-
-    def _waiting(self, run_id: str) -> list[Letter]:
-        mailbox = self._mailboxes.get(run_id)
-        return list(mailbox.letters().values()) if mailbox else []
-
-    def _unstarted(self, run_id: str, letter: Letter) -> Task:
-        return Task(
-            task_id=run_id,
-            status="queued",
-            prompt=(letter.text or "")[:300],
-            started=self._mailboxes[run_id].opened / 1000,
-            agent=letter.agent,
-            workspace=letter.workspace or "",
-        )
-
-    def _task(self, summary: runs.Summary, waiting: list[Letter]) -> Task:
-        mailbox = self._mailboxes.get(summary.run_id)
-        status = summary.status
-        if not summary.live and not all(letter.cancel for letter in waiting):
-            status = "queued"
-        elif status == Status.INTERRUPTED and mailbox and mailbox.folder.exists():
-            status = "running"  # it is winding down, or another worker will take it over
-        fields = vars(summary) | {
-            "task_id": summary.run_id,
-            "prompt": summary.task,
-            "status": status,
-        }
-        return Task.model_validate(fields | {"usage": Usage.model_validate(vars(summary))})
-
-    def lines(self, run_id: str, offset: int, limit: int = 1000) -> list[tuple[int, bytes]]:
-        """Events as JSON, each with the offset to ask for next. A few megabytes at most."""
-        found: list[tuple[int, bytes]] = []
-        with suppress(runs.NoSuchRun):  # it is still queued
-            for end, line in read_lines(journal_path(self.home, run_id), offset):
-                found.append((end, line.rstrip()))
-                if len(found) == limit or end - offset > 2_000_000:
-                    break
-        return found
-
-    async def follow(self, run_id: str, offset: int = 0) -> AsyncIterator[list[tuple[int, bytes]]]:
-        """Batches of `lines` until the run is at rest. An empty one comes each quiet second."""
-        path, quiet, at_rest = journal_path(self.home, run_id), 0, False
-        while not self.closed:
-            batch = (
-                self.lines(run_id, offset) if path.exists() and path.stat().st_size > offset else []
-            )
-            if batch:
-                offset, quiet = batch[-1][0], 0 if is_type(batch[-1][1], "run_finished") else 1
-                yield batch
-            elif at_rest:
-                return
-            elif quiet % 20 == 0:
-                at_rest = not self.get(run_id).active  # then read once more, to miss nothing
-                yield []
-            quiet += not batch
-            await asyncio.sleep(0 if batch or at_rest else POLL_SECONDS)
+    async def _ours(self, run_id: str, result: bool = False) -> Task:
+        was_queued = run_id in self.queue.mailboxes
+        task = await self.readable(run_id, result)
+        if task.active and not (was_queued or run_id in self.queue.mailboxes):
+            raise NotNow("This run is under way in another process, such as a terminal.")
+        return task
 
 
-async def _save(uploads: Sequence[Upload], workspace: Workspace) -> list[str]:
+async def _save(uploads: Sequence[Upload], folder: str) -> list[str]:
     def save(name: str, content: BinaryIO) -> str:
-        path, file = workspace.create(name)
+        path, file = Workspace(Path(folder)).create(name)
         with file:
             copyfileobj(content, file)
         return str(path)

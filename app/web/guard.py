@@ -1,7 +1,7 @@
 """This API runs code, so a request must name our host, come from our page and hold the token."""
 
-import hmac
 import os
+import re
 import secrets
 from urllib.parse import urlsplit
 
@@ -13,9 +13,12 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from app.claim import owner_only
 from app.config import Settings
 from app.exceptions import ConfigError
+from app.serving import holds_token
 
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
-PUBLIC = ("/", "/docs", "/openapi.json", "/.well-known/agent-card.json")
+A2A_CARD = "/.well-known/agent-card.json"
+PUBLIC = ("/", "/docs", "/openapi.json", A2A_CARD)
+TAKES_FILES = re.compile(r"/tasks(/[^/]+/messages)?")
 MAX_JSON_BYTES = 4_000_000
 SAFE_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data: blob:; "
@@ -28,9 +31,9 @@ SAFE_HEADERS = {
 
 def server_token(settings: Settings) -> str:
     """It is kept, so that links and programs still work after a restart."""
-    if chosen := settings.server.token or os.environ.get("OPENMANUS_TOKEN"):
-        if len(chosen) < 16:
-            raise ConfigError("OPENMANUS_TOKEN must have 16 characters or more.")
+    if chosen := settings.server.token or os.environ.get("OPENMANUS_TOKEN", "").strip():
+        if not re.fullmatch(r"[\w.~+/=-]{16,}", chosen, re.ASCII):
+            raise ConfigError("The token must be 16 or more letters, digits or any of -_.~+/=")
         return chosen
     path = settings.home / "server-token"
     if not path.exists() or not path.stat().st_size:
@@ -42,7 +45,8 @@ def server_token(settings: Settings) -> str:
 
 def host_name(headers: Headers) -> str:
     try:
-        return urlsplit(f"//{headers.get('host', '')}").hostname or ""
+        host = urlsplit(f"//{headers.get('host', '')}")
+        return host.hostname if host.hostname and host.port != 0 else ""
     except ValueError:
         return ""
 
@@ -59,11 +63,10 @@ class Guard:
         if scope["type"] == "lifespan":
             return await self.app(scope, receive, send)
         headers = Headers(scope=scope)
-        if host_name(headers).endswith(".localhost"):
+        if (host := host_name(headers)).endswith(".localhost") and host not in self.hosts:
             return await self.previews(scope, receive, send)
-        has_files = (
-            headers.get("content-type", "").startswith("multipart/") or scope["path"] == "/a2a"
-        )
+        is_form = headers.get("content-type", "").startswith("multipart/")
+        has_files = scope["path"] == "/a2a" or (is_form and TAKES_FILES.fullmatch(scope["path"]))
         limit, received = self.max_upload if has_files else MAX_JSON_BYTES, 0
         too_big = HTTPException(413, f"The request is over the limit of {limit // 10**6} MB.")
 
@@ -95,8 +98,7 @@ class Guard:
             return HTTPException(403, "Requests from other sites are refused.")
         if path in PUBLIC or path.startswith("/static/"):
             return None
-        scheme, _, given = headers.get("authorization", "").partition(" ")
-        if scheme.lower() == "bearer" and hmac.compare_digest(given.encode(), self.token.encode()):
+        if holds_token(headers.get("authorization", ""), self.token):
             return None
         hint = 'Send the header "Authorization: Bearer TOKEN", with the token of the printed link.'
         return HTTPException(401, hint, {"WWW-Authenticate": "Bearer"})

@@ -4,7 +4,9 @@ import asyncio
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import uvicorn
 from fastapi import Depends, FastAPI, Request
@@ -13,23 +15,28 @@ from fastapi.responses import FileResponse, JSONResponse
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel
+from starlette.types import ASGIApp
 
 from app import runs
-from app.agent.registry import agent_names
 from app.claim import Claim
 from app.config import Settings
 from app.exceptions import ConfigError, OpenManusError
+from app.journal import CannotRecord
+from app.runs.delivery import Courier
 from app.web import api
-from app.web.desk import Desk, Dispatch, NotNow, QueueFull
+from app.web.desk import Desk, NotNow
 from app.web.files import Previews
-from app.web.guard import Guard, server_token
+from app.web.guard import A2A_CARD, Guard, server_token
+from app.web.queue import Dispatch, QueueFull
 
 STATIC = Path(__file__).with_name("static")
 STATUS_CODES: dict[type, int] = {
     runs.NoSuchRun: 404,
     NotNow: 409,
     runs.RunBusy: 409,
+    runs.UnreadableJournal: 409,
     QueueFull: 429,
+    CannotRecord: 507,
 }
 
 
@@ -48,20 +55,20 @@ class Info(BaseModel):
 
 def create_app(settings: Settings, dispatch: Dispatch | None = None) -> FastAPI:
     token = settings.server.token = server_token(settings)  # in the settings, it is masked
-    desk = Desk(settings, dispatch)
+    desk = Desk(settings, dispatch or Courier(settings))
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        desk.open()
+        desk.queue.open()
         yield
-        await desk.close()
+        await desk.queue.close()
 
     # The stock docs page loads its script from a CDN.
     app = FastAPI(title="openmanus", lifespan=lifespan, docs_url=None, redoc_url=None)
     app.state.desk, app.state.previews = desk, Previews(token)
     app.add_middleware(Guard, app.state.previews, settings, token)
-    app.add_exception_handler(OpenManusError, _refuse)
-    app.add_exception_handler(RequestValidationError, _refuse)
+    for kind in (OpenManusError, RequestValidationError, OSError):
+        app.add_exception_handler(kind, _refuse)
     needs_token = [Depends(HTTPBearer(auto_error=False))]  # for the docs: `Guard` enforces it
     app.include_router(api.router, dependencies=needs_token, responses={"4XX": {"model": Problem}})
     app.mount("/static", StaticFiles(directory=STATIC))
@@ -69,16 +76,25 @@ def create_app(settings: Settings, dispatch: Dispatch | None = None) -> FastAPI:
     @app.get("/info", dependencies=needs_token)
     async def info() -> Info:
         """What this server can run."""
-        found = Info(
-            agents=[*agent_names(settings), "flow"], max_upload_mb=settings.server.max_upload_mb
-        )
+        found = Info(agents=desk.agents, max_upload_mb=settings.server.max_upload_mb)
         try:
-            found.sandbox = runs.start(settings=settings).runtime.sandbox.name
-            found.model = settings.llm["default"].model
+            found.sandbox = desk.check()
+            found.model = settings.llm["default"].model if "default" in settings.llm else None
         except ConfigError as error:
             found.problem = error.message
         return found
 
+    @cache
+    def a2a() -> ASGIApp:  # its SDK is slow to import, and most servers never need it
+        from app.web.agent2agent import create_a2a
+
+        return create_a2a(desk)
+
+    async def answer_a2a(request: Request) -> Any:
+        return await asyncio.to_thread(a2a)
+
+    app.add_route("/a2a", answer_a2a, ["POST"], include_in_schema=False)
+    app.add_route(A2A_CARD, answer_a2a, include_in_schema=False)
     app.add_route("/", lambda _: FileResponse(STATIC / "index.html"), include_in_schema=False)
     app.add_route("/docs", lambda _: FileResponse(STATIC / "docs.html"), include_in_schema=False)
     return app
@@ -90,7 +106,7 @@ async def _refuse(request: Request, error: Exception) -> JSONResponse:
         detail = "; ".join(faults)
     else:
         detail = str(error)
-    status = STATUS_CODES.get(type(error), 422)
+    status = 507 if isinstance(error, OSError) else STATUS_CODES.get(type(error), 422)
     headers = {"Retry-After": "5"} if status == 429 else None
     return JSONResponse({"detail": detail.encode(errors="replace").decode()}, status, headers)
 
@@ -102,7 +118,7 @@ class Server(uvicorn.Server):
         self.desk: Desk = app.state.desk
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        await self.desk.close()  # first, or the open event streams would hold everything up
+        await self.desk.queue.close()  # first, or the open event streams would hold everything up
         await super().shutdown(sockets)
 
 

@@ -3,10 +3,15 @@
 import json
 import subprocess
 import time
+from pathlib import Path
 
 import httpx2
 
 from tests.rigs.command import COMMAND
+from tests.rigs.model_server import call
+
+WAIT = "until [ -e go ]; do sleep 0.05; done"
+TOOLS = {"$": ("bash", "command"), ">>>": ("python_execute", "code"), "?": ("ask_human", "inquire")}
 
 
 class WebServer:
@@ -58,3 +63,25 @@ class WebServer:
                 return task
             time.sleep(0.05)
         raise TimeoutError(task)
+
+    def workspace(self, task_id):
+        return Path(self.http.get(f"/tasks/{task_id}").json()["workspace"])
+
+    def release(self, task_id):
+        """Ends a `WAIT`."""
+        (self.workspace(task_id) / "go").touch()
+
+
+def eventually(condition):
+    for _ in range(2400):
+        if condition():
+            return
+        time.sleep(0.05)
+    raise TimeoutError
+
+
+def obey(request):
+    """A model that runs "$ command" and ">>> code", asks "? question", and repeats the rest."""
+    last = request.last.splitlines()[-1]
+    sign, _, rest = last.partition(" ")
+    return call(TOOLS[sign][0], **{TOOLS[sign][1]: rest}) if sign in TOOLS else f"Saw {last}"

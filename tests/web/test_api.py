@@ -3,23 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from app.sandbox.host import why_not_confine
 from tests.rigs.command import configure, openmanus
 from tests.rigs.model_server import ModelServer, call
-from tests.rigs.web_server import WebServer
-
-WAIT = "until [ -e go ]; do sleep 0.05; done"
-
-
-def obey(request):
-    """Runs "$ command" and ">>> code", asks "? question", and repeats the rest."""
-    last = request.last.splitlines()[-1]
-    tools = {
-        "$": ("bash", "command"),
-        ">>>": ("python_execute", "code"),
-        "?": ("ask_human", "inquire"),
-    }
-    sign, _, rest = last.partition(" ")
-    return call(tools[sign][0], **{tools[sign][1]: rest}) if sign in tools else f"Saw {last}"
+from tests.rigs.web_server import WAIT, WebServer, eventually, obey
 
 
 @pytest.fixture
@@ -34,10 +21,6 @@ def model():
 def web(model):
     with WebServer() as server:
         yield server
-
-
-def release(web, task_id):
-    Path(web.http.get(f"/tasks/{task_id}").json()["workspace"], "go").touch()
 
 
 def test_a_task_with_an_upload_its_events_files_follow_up_and_fork(web):
@@ -83,7 +66,7 @@ def test_words_in_mid_run_reach_the_model(web):
     task_id = web.submit(f"$ {WAIT}")
     web.wait_for(task_id, "tool_started")
     web.post(f"/tasks/{task_id}/messages", prompt="in French")
-    release(web, task_id)
+    web.release(task_id)
     assert web.finished(task_id)["result"]["answer"] == "Saw in French"
 
 
@@ -102,7 +85,9 @@ def test_questions_and_approvals_wait_and_keep_the_interpreter(model):
             task = web.finished(task_id)
             assert task["status"] == "needs_input"
             assert code in task["approvals"][0]["preview"]
-            web.post(f"/tasks/{task_id}/approval", approved=approved)
+            decision = {"approved": approved, "call_id": task["approvals"][0]["call_id"]}
+            web.post(f"/tasks/{task_id}/approval", **decision)
+            assert web.http.post(f"/tasks/{task_id}/approval", json=decision).status_code == 409
         assert web.finished(task_id)["result"]["answer"] == "42"
 
 
@@ -112,13 +97,13 @@ def test_after_a_restart_accepted_work_goes_on_and_no_call_is_repeated(model, st
     with web:
         running, queued = web.submit(f"$ echo once >> log; {WAIT}"), web.submit("later")
         log = Path(web.wait_for(running, "run_started")["workspace"], "log")
-        while not log.exists():
-            web.http.get(f"/tasks/{running}")
+        eventually(log.exists)
         getattr(web.process, stop)()
         web.process.wait()
     with web:
         assert web.finished(running)["status"] == "success"
         assert web.finished(queued)["result"]["answer"] == "Saw later"
+        assert [event["type"] for _, event in web.events(running)].count("run_finished") == 1
     assert log.read_text() == "once\n"
 
 
@@ -138,6 +123,7 @@ def test_bad_requests_are_refused_with_their_cause(web):
     refusals = [
         (get("/tasks", headers={"Authorization": "Bearer wrong"}), 401, "Bearer TOKEN"),
         (get("/", headers={"Host": "rebound.example"}), 421, "allowed_hosts"),
+        (get("/", headers={"Host": "localhost:port"}), 421, "allowed_hosts"),
         (get("/tasks", headers={"Origin": "http://127.0.0.1:1"}), 403, "other sites"),
         (get("/tasks", headers={"Origin": "null"}), 403, "other sites"),
         (get("/tasks/absent"), 404, "no run"),
@@ -181,3 +167,56 @@ def test_with_no_model_the_server_starts_and_says_how_to_set_one():
         assert "--model local" in web.http.get("/info").json()["problem"]
         assert "--model local" in web.http.post("/tasks", json={"prompt": "Go"}).json()["detail"]
         assert "/tasks/{task_id}/events" in web.http.get("/openapi.json").json()["paths"]
+
+
+def test_runs_that_wait_for_an_answer_take_no_place_and_hold_nothing(web):
+    asking = []
+    for _ in range(3):
+        asking.append(web.submit("? Which city"))
+        assert web.finished(asking[-1])["status"] == "needs_input"
+    web.post(f"/tasks/{asking[0]}/messages", prompt="Oslo")
+    assert web.finished(asking[0])["result"]["answer"] == "Saw Oslo"
+
+    assert web.http.delete(f"/tasks/{asking[1]}").status_code == 204
+    assert openmanus("resume", asking[2], "-p", "Lima").stdout.strip() == "Saw Lima"
+    web.post(f"/tasks/{asking[2]}/messages", prompt="Thanks")
+    assert web.finished(asking[2])["status"] == "success"
+    assert "Saw Lima" in web.http.get(f"/tasks/{asking[2]}/log").text
+
+
+def test_a_flow_is_a_task_too(web, model):
+    model.script = lambda request: "Done."
+    task = web.finished(web.submit(agent="Flow"))
+    assert (task["agent"], task["status"]) == ("flow", "success")
+
+
+def test_a_previewed_site_keeps_its_links_and_encodings(web):
+    task_id = web.submit()
+    web.finished(task_id)
+    site = web.workspace(task_id) / "网 站"
+    site.mkdir()
+    (site / "index.html").write_text("<p>你好", encoding="utf-8")
+    (site / "old.html").write_text("<meta charset=gbk><p>你好", encoding="gbk")
+    host = web.http.get(f"/tasks/{task_id}/files").json()["preview_url"].split("/")[2]
+
+    def get(path):
+        return web.http.get(path, headers={"Host": host})
+
+    index = get(get("/网 站").headers["location"])
+    assert (index.headers["content-type"], index.text) == ("text/html; charset=utf-8", "<p>你好")
+    assert get("/网 站/old.html").headers["content-type"] == "text/html"
+    assert "default-src 'self'" in index.headers["content-security-policy"]
+
+
+@pytest.mark.skipif(bool(why_not_confine()), reason="this system cannot confine code")
+@pytest.mark.parametrize("chosen", ["", "a-Token-from-the-Environment-1"])
+def test_confined_code_cannot_read_the_token(model, monkeypatch, tmp_path, chosen):
+    monkeypatch.setenv("OPENMANUS_TOKEN", chosen)
+    with WebServer("--sandbox", "confined") as web:
+        own = f"/proc/{web.process.pid}"
+        places = f"{tmp_path}/home/server-token {own}/environ {own}/cmdline"
+        task_id = web.submit(f"$ (env; cat {places}) > seen")
+        web.finished(task_id)
+        seen = (web.workspace(task_id) / "seen").read_text()
+    assert "PATH=" in seen
+    assert web.token not in seen

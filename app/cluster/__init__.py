@@ -1,0 +1,1 @@
+"""Runs on many machines. Queueing, heartbeats and failover are Temporal's."""

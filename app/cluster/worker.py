@@ -1,0 +1,64 @@
+"""The worker's side: an activity that delivers a mailbox, and beats while it does."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from datetime import timedelta
+
+from temporalio import activity
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+from temporalio.worker import Worker
+
+from app.cluster.dispatch import Order, RunWorkflow, connect
+from app.config import Settings
+from app.exceptions import ConfigError, OpenManusError
+from app.runs.delivery import Courier
+from app.runs.mailbox import Mailbox
+
+BEAT_SECONDS = 1
+log = logging.getLogger(__name__)
+
+
+async def work(settings: Settings, on_ready: Callable[[], None]) -> None:
+    """Until it is cancelled. Its runs then go to the other workers at once."""
+    courier = Courier(settings)
+
+    @activity.defn
+    async def deliver(order: Order) -> None:
+        mailbox = Mailbox(settings.home, order.run_id, order.opened)
+        beating = asyncio.create_task(_beat())
+        try:
+            if not mailbox.folder.parent.is_dir():
+                raise ConfigError(f"{settings.home} is not the server's OPENMANUS_HOME.")
+            await courier.deliver(mailbox, activity.info().attempt)
+        except OpenManusError as error:
+            log.warning("Run %s is handed over: %s", order.run_id, error)
+            benign = ApplicationErrorCategory.BENIGN  # which the SDK logs without a traceback
+            raise ApplicationError(error.message, category=benign) from None
+        except asyncio.CancelledError:
+            log.warning("Run %s is handed over to another worker.", order.run_id)
+            raise
+        finally:
+            beating.cancel()
+
+    worker = Worker(
+        await connect(settings.cluster),
+        task_queue=settings.cluster.task_queue,
+        workflows=[RunWorkflow],
+        activities=[deliver],
+        max_concurrent_activities=settings.server.max_running,
+        max_cached_workflows=0,  # so that no workflow waits for the worker that it began on
+        max_heartbeat_throttle_interval=timedelta(seconds=BEAT_SECONDS),
+    )
+    try:
+        async with worker:
+            on_ready()
+            await asyncio.Event().wait()
+    finally:
+        await courier.close()
+
+
+async def _beat() -> None:
+    while True:
+        activity.heartbeat()
+        await asyncio.sleep(BEAT_SECONDS)
