@@ -198,7 +198,10 @@ async def login(p: Player) -> None:
 
 @plays("copy-paste", "copy-paste-2")
 async def copy(p: Player) -> None:
-    await p.answer(p.all("textbox")[p.ordinal() if re.search(r"\d", p.goal) else 0].value)
+    sources = p.all("textbox", hint="value=")
+    source = sources[p.ordinal() if len(sources) > 1 else 0]
+    await p.type(p.all("textbox", hint="answer")[0], source.value)
+    await p.press()
 
 
 @plays("scroll-text")

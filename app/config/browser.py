@@ -29,6 +29,8 @@ class BrowserSettings(Section):
     """A name or an absolute path. With it, logins last from one run to the next."""
     screenshots: bool = False
     """Send a picture with every state, not only when the model asks for one."""
+    record_pictures: bool | None = None
+    """Journal a picture after each action. By default only in runs that the server starts."""
     timeout: float = Field(default=30, gt=0)
     """Seconds that a page gets to answer."""
     max_state_length: int = Field(default=8000, ge=500)

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from filelock import FileLock, Timeout
 from playwright.async_api import BrowserContext, Error, Page, async_playwright
 
-from app.events import Notice
+from app.events import Event, Notice
 from app.exceptions import ToolError
 from app.runtime import Runtime
 from app.tool.browser import launch
@@ -58,9 +58,13 @@ class Chromium:
 
     def notify(self, text: str) -> None:
         """Tell the user, once."""
-        if text not in self._told and not self._callers_loop.is_closed():
+        if text not in self._told:
             self._told.add(text)
-            self._callers_loop.call_soon_threadsafe(self._runtime.emit, Notice(text=text))
+            self.emit(self._runtime, Notice(text=text))
+
+    def emit(self, runtime: Runtime, event: Event) -> None:
+        if not self._callers_loop.is_closed():
+            self._callers_loop.call_soon_threadsafe(runtime.emit, event)
 
     async def new_page(self) -> Page:
         # Shielded, since a launch that is cancelled halfway would leave a process behind.

@@ -10,6 +10,7 @@ from urllib.parse import unquote_plus
 
 from playwright.async_api import Error
 
+from app.events import PictureTaken
 from app.exceptions import ToolError
 from app.runtime import Runtime
 from app.tool.base import ToolResult
@@ -35,7 +36,7 @@ def session_of(runtime: Runtime) -> "Session":
 
 class Session:
     def __init__(self, runtime: Runtime) -> None:
-        self._chromium = chromium_of(runtime)
+        self._runtime, self._chromium = runtime, chromium_of(runtime)
         self._desk = Desk(runtime, self._chromium)
         self._settings, self._tabs = self._desk.settings, self._desk.tabs
         self.numbering = self._desk.numbering
@@ -66,12 +67,20 @@ class Session:
                 said, problem = "", reason(error) if isinstance(error, Error) else error.message
             await self._refresh()
             report = "\n".join(filter(None, [problem or said, self._state(problem)]))
+            image = await self._image_for_model(failed=bool(problem))
             if problem:
                 raise ToolError(report)
-            if self._settings.screenshots and not self._desk.image:
-                self._desk.image = await self._picture()
-            image = self._desk.image
-            return ToolResult(output=report, base64_image=encoded(image) if image else None)
+            return ToolResult(output=report, base64_image=image)
+
+    async def _image_for_model(self, failed: bool) -> str | None:
+        """A picture that the model does not get may still be recorded for the user."""
+        if self._desk.image:
+            return encoded(self._desk.image)
+        if self._settings.screenshots and not failed:
+            return await self._picture()
+        if self._settings.record_pictures and (image := await self._picture()):
+            self._chromium.emit(self._runtime, PictureTaken(base64_image=image))
+        return None
 
     @property
     def _is_open(self) -> bool:
@@ -143,8 +152,7 @@ class Session:
         return screen
 
     def _state(self, problem: str | None) -> str:
-        lines = self._tabs.take_notes()
-        lines = [note for note in lines if note != problem]
+        lines = [note for note in self._tabs.take_notes() if note != problem]
         if not self._is_open:
             lines += [self._desk.reading] if self._desk.reading else []
             return mark_untrusted("\n".join(lines)) if lines else ""
@@ -186,10 +194,11 @@ class Session:
 
         return one_line(PARAMETER.sub(mask, re.sub(r"^(\w+://)[^/?#]*@", r"\1", url)), limit)
 
-    async def _picture(self) -> bytes | None:
+    async def _picture(self) -> str | None:
         if self._is_open and not self._tabs.question:
             with suppress(Error, ToolError):
-                return await self._on_page(picture(self._tabs.current))
+                image = await self._on_page(picture(self._tabs.current))
+                return encoded(image) if image else None
         return None
 
     async def _snapshot(self) -> tuple[dict[str, Any], str | None]:
@@ -212,7 +221,7 @@ class Session:
                 },
                 "viewport_height": screen.height,
             }
-            return state, encoded(image) if image else None
+            return state, image
 
     async def _close(self) -> None:
         for task in self._tabs.arriving:

@@ -14,9 +14,9 @@ from tests.rigs.search_engines import Engines
 
 async def test_many_looks_at_a_huge_page_fit_a_small_window(browser, site):
     words = "and some words that fill the line " * 4
-    rows = "".join(f"<tr><td>{number}<td>{words * (number < 50)}" for number in range(20_000))
+    rows = "".join(f"<tr><td>{number} {words * (number < 50)}" for number in range(20_000))
     url = site.page(f"""<button onclick="this.after(location.search)">More</button>
-        <table>{rows}<tr><td>The code<td>XK-42</table>""")
+        <table style="table-layout:fixed;width:100%">{rows}<tr><td>The code is XK-42</table>""")
 
     def steps():
         for visit in range(5):
@@ -25,7 +25,7 @@ async def test_many_looks_at_a_huge_page_fit_a_small_window(browser, site):
             index = re.findall(r'\[(\d+)\] button "More"', request.messages[-1]["content"])[0]
             yield call("browser_use", action="click_element", index=int(index))
         request = yield call("browser_use", action="find", text="the code")
-        yield re.findall(r"The code \| ([\w-]+)", request.messages[-1]["content"])[0]
+        yield re.findall(r"The code is ([\w-]+)", request.messages[-1]["content"])[0]
 
     script = steps()
     turns = iter([next(script)])

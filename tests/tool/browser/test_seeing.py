@@ -246,3 +246,14 @@ async def test_a_screenshot_is_sent_only_when_asked_for_or_configured(show, brow
     browser.runtime.settings.browser_config.screenshots = True
     await browser("refresh")
     assert browser.result.base64_image
+
+
+async def test_recorded_pictures_reach_the_user_and_not_the_model(show, browser):
+    events = []
+    browser.runtime.listeners.append(events.append)
+    browser.runtime.settings.browser_config.record_pictures = True
+    await show("<h1>Hello")
+    assert browser.result.base64_image is None
+    with pytest.raises(ToolError):
+        await browser("click_element", index=9)
+    assert [event.base64_image[:4] for event in events] == ["/9j/", "/9j/"]
