@@ -45,6 +45,8 @@ async def attempt(
     was_asked = question in tasks
     async with agent:
         await agent.llm.prepare()  # which tells whether it is a small model
+        if agent.llm.compact and isinstance(agent, ToolCallAgent):
+            agent.available_tools.remove_tools("ask_human")  # it would hand its step to the user
         text = "\n\n".join(news) if tasks else _brief(plan, step, agent)
         result = await _ask(agent, text or None)
         if not was_asked:
@@ -77,12 +79,15 @@ def _only_replied(agent: BaseAgent) -> bool:
 def _brief(plan: Plan, step: PlanStep, agent: BaseAgent) -> str:
     results = describe_results(plan.before(step), agent.runtime.workspace, agent.llm)
     compact = agent.llm.compact
+    programs = isinstance(agent, ToolCallAgent) and agent.available_tools.get_tool("python_execute")
     parts = [
         describe_request(plan),
         "" if compact else f"The plan:\n{plan.render(notes=False)}",
         results and f"Results that this step builds on:\n{results}",
         step.notes and f"An earlier attempt at this step failed:\n{step.notes}",
-        prompt("flow_step_compact" if compact else "flow_step", id=step.id, text=step.text),
+        prompt(
+            "flow_step_compact" if compact and programs else "flow_step", id=step.id, text=step.text
+        ),
         f"It must write: {', '.join(step.files)}" if step.files else "",
     ]
     return "\n\n".join(part for part in parts if part)
