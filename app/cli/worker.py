@@ -2,6 +2,7 @@
 
 import signal
 from argparse import ArgumentParser, Namespace
+from contextlib import suppress
 from importlib.util import find_spec
 
 from app.cli.flags import add_settings_flags, options_from
@@ -32,8 +33,11 @@ def run(arguments: Namespace) -> int:
     ready = f"Working for {address}, on {settings.home}, in the sandbox {sandbox}."
 
     async def main() -> None:
-        signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGINT))
-        await work(settings, lambda: print(ready, flush=True))
+        loop = asyncio.get_running_loop()
+        working = loop.create_task(work(settings, lambda: print(ready, flush=True)))
+        signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(working.cancel))
+        await working
 
-    asyncio.run(main())
+    with suppress(asyncio.CancelledError):
+        asyncio.run(main())
     return 0

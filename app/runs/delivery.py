@@ -83,6 +83,8 @@ class Courier:
                 run_id, settings=settings if ours else None, options=flags, attempt=attempt
             )
             runner.runtime.recorder.masker.learn(settings.secrets())
+        if (browser := runner.runtime.settings.browser_config).record_pictures is None:
+            browser.record_pictures = True  # for the page
         return runner
 
 
@@ -118,6 +120,7 @@ class _Request:
                 work.cancel()
                 await asyncio.wait([work])
             runtime.listeners.remove(self._on_event)
+            runtime.decisions.clear()
         if runtime.journal.failure:
             raise runtime.journal.failure
         if not work.cancelled():

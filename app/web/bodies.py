@@ -13,6 +13,7 @@ from app.web.desk import Upload
 from app.web.guard import MAX_JSON_BYTES
 
 MAX_FILES = 100
+UNFIT_FOR_A_NAME = r'[\x00-\x1f\ud800-\udfff:*?"<>|]'
 Prompt = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
@@ -57,9 +58,7 @@ async def read_body(request: Request, shape: type[BodyT]) -> tuple[BodyT, list[U
 
 def file_name(given: str | None) -> str:
     """A name and no more: an upload cannot choose its folder."""
-    name = re.sub(
-        r'[\x00-\x1f\ud800-\udfff:*?"<>|]', "_", re.split(r"[/\\]", given or "")[-1]
-    ).strip()
+    name = re.sub(UNFIT_FOR_A_NAME, "_", re.split(r"[/\\]", given or "")[-1]).strip()
     if not name.strip(".") or len(name.encode()) > 240:
         raise ConfigError("Each file needs a name, of at most 240 bytes.")
     return name

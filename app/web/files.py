@@ -1,15 +1,18 @@
 """Serves a workspace's files: as downloads, and as a site in an origin of its own."""
 
+import codecs
 import hmac
 import mimetypes
+import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 from urllib.parse import quote
 
+from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response, StreamingResponse
+from starlette.responses import PlainTextResponse, RedirectResponse, Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from app.exceptions import ToolError
@@ -27,12 +30,10 @@ PREVIEW_HEADERS = {
 }
 
 
-def file_response(folder: str, name: str, media_type: str, headers: dict[str, str]) -> Response:
-    try:
-        file = Workspace(Path(folder)).open(name)
-    except (OSError, ValueError, ToolError):
-        raise HTTPException(404, "There is no such file in the workspace.") from None
-    return StreamingResponse(_pieces(file), headers=headers, media_type=media_type)
+def _open(folder: str, name: str) -> BinaryIO | None:
+    with suppress(OSError, ValueError, ToolError):
+        return Workspace(Path(folder)).open(name)
+    return None
 
 
 def _pieces(file: BinaryIO) -> Iterator[bytes]:
@@ -41,9 +42,11 @@ def _pieces(file: BinaryIO) -> Iterator[bytes]:
 
 
 def download(folder: str, name: str) -> Response:
+    if not (file := _open(folder, name)):
+        raise HTTPException(404, "There is no such file in the workspace.")
     disposition = f"attachment; filename*=UTF-8''{quote(name.rpartition('/')[2], errors='replace')}"
     headers = {"Content-Disposition": disposition}
-    return file_response(folder, name, "application/octet-stream", headers)
+    return StreamingResponse(_pieces(file), headers=headers, media_type="application/octet-stream")
 
 
 class Previews:
@@ -54,17 +57,33 @@ class Previews:
         self._folders: dict[str, str] = {}
 
     def host_for(self, folder: str) -> str:
-        host = f"{hmac.digest(self._key, folder.encode(), 'sha256').hex()[:32]}.localhost"
+        host = f"{hmac.digest(self._key, os.fsencode(folder), 'sha256').hex()[:32]}.localhost"
         self._folders[host] = folder
         return host
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        name = scope["path"].removeprefix("/")
-        name += "index.html" if not name or name.endswith("/") else ""
-        media_type = mimetypes.guess_type(name)[0] or "text/plain"
-        try:
-            folder = self._folders[host_name(Request(scope).headers)]
-            response = file_response(folder, name, media_type, PREVIEW_HEADERS)
-        except (KeyError, HTTPException):
-            response = PlainTextResponse("Not found.", 404, PREVIEW_HEADERS)
+        folder = self._folders.get(host_name(Headers(scope=scope)))
+        response = _page(folder, scope["path"].removeprefix("/")) if folder else None
+        response = response or PlainTextResponse("Not found.", 404)
+        response.headers.update(PREVIEW_HEADERS)
         await response(scope, receive, send)
+
+
+def _page(folder: str, name: str) -> Response | None:
+    name += "index.html" if not name or name.endswith("/") else ""
+    if file := _open(folder, name):
+        return StreamingResponse(_pieces(file), headers={"Content-Type": _type_of(name, file)})
+    if index := _open(folder, f"{name}/index.html"):  # its relative links need the slash
+        index.close()
+        return RedirectResponse(f"/{quote(name)}/")
+    return None
+
+
+def _type_of(name: str, file: BinaryIO) -> str:
+    kind = mimetypes.guess_type(name, strict=False)[0] or "text/plain"
+    head = file.read(65536)
+    file.seek(0)
+    with suppress(UnicodeError):  # otherwise the page's own <meta charset> must have its say
+        codecs.getincrementaldecoder("utf-8")().decode(head)
+        kind += "; charset=utf-8" if kind.startswith("text/") else ""
+    return kind
