@@ -137,12 +137,6 @@ async def menu(p: Player) -> None:
     await p.press(item)
 
 
-@plays("ascending-numbers")
-async def ascending(p: Player) -> None:
-    for name in sorted(control.name for control in p.all("text")):
-        await p.press(name)
-
-
 @plays("grid-coordinate")
 async def grid(p: Player) -> None:
     await p.click(p.all("circle", hint=p.read(r"\(.*\)"))[0])

@@ -47,7 +47,7 @@ async def test_script_bound_spans_svg_icons_and_delegated_lists_are_controls(sho
     assert screen(state) == [
         '[] span "Bound"',
         "Plain",
-        "[] circle (c red)",
+        "[] circle (red c)",
         "Hi",
         "[] i (icon-trash)",
         '[] li "One"',
