@@ -1,4 +1,4 @@
-"""Runs by id: start, list, follow, resume, undo, fork, export and delete. See docs/runs.md."""
+"""Runs by id: start, list, follow, resume, undo, fork, replay, export and delete. See docs/runs.md."""
 
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from app.runs.forking import Fork, fork
     from app.runs.launch import reopen, resume, start
     from app.runs.reading import events_after, follow, read_past, read_run
+    from app.runs.replaying import replay
     from app.runs.undoing import Undo, undo
 
 __all__ = [
@@ -34,6 +35,7 @@ __all__ = [
     "read_past",
     "read_run",
     "reopen",
+    "replay",
     "resume",
     "start",
     "undo",
@@ -47,6 +49,7 @@ __getattr__ = lazy_exports(
         "Summary": "recording.summary",
         **dict.fromkeys(["delete_run", "find_run", "get_run", "list_runs"], "runs.catalog"),
         "export": "runs.exporting",
+        "replay": "runs.replaying",
         **dict.fromkeys(["Fork", "fork"], "runs.forking"),
         **dict.fromkeys(["reopen", "resume", "start"], "runs.launch"),
         **dict.fromkeys(["events_after", "follow", "read_past", "read_run"], "runs.reading"),

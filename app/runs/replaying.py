@@ -8,6 +8,7 @@ from hashlib import sha256
 from pathlib import Path
 from stat import S_ISREG
 from typing import Any
+from urllib.parse import quote
 
 from app import events
 from app.config import Settings, default_settings
@@ -59,7 +60,9 @@ def replay(run_id: str, settings: Settings | None = None) -> str:
         event.parent_workspace for event in recorded if isinstance(event, events.Forked)
     }
     # A folder's path often has the user's name in it.
-    private = re.compile("|".join(rf"{re.escape(each)}(?![\w-])" for each in folders if each))
+    in_urls = {quote(each.replace("\\", "/"), safe="/:") for each in folders}
+    spellings = filter(None, folders | in_urls)
+    private = re.compile("|".join(rf"{re.escape(each)}(?![\w-])" for each in spellings))
 
     def shareable(value: Any, key: str = "") -> Any:
         match value:

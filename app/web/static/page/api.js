@@ -9,9 +9,11 @@ export function takeToken(text) {
 
 export async function request(path, { headers, ...options } = {}) {
   const authorization = `Bearer ${sessionStorage.token ?? ""}`;
-  const response = await fetch(path, { ...options, headers: { ...headers, authorization } }).catch(() => {
-    throw new Error("The server cannot be reached.");
-  });
+  const response = await fetch(path, { ...options, headers: { ...headers, authorization } }).catch(
+    () => {
+      throw new Error("The server cannot be reached.");
+    },
+  );
   if (response.ok) return response;
   const { detail } = await response.json().catch(() => ({}));
   const { status } = response;
@@ -37,7 +39,7 @@ export async function* stream(path, offset, signal) {
   const response = await request(`${path}/events?offset=${offset}`, { signal });
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
-  for (let piece; !(piece = await reader.read()).done; ) {
+  for (let piece; !(piece = await reader.read()).done;) {
     const frames = (rest + piece.value).split("\n\n");
     rest = frames.pop();
     const events = [];

@@ -56,7 +56,9 @@ export class Composer {
     const all = [...this.draft.files, ...files];
     const size = all.reduce((sum, file) => sum + file.size, 0);
     if (size > this.limitMb * 1e6) {
-      return this.complain(`That is ${byteSize(size)}, and a message can carry ${this.limitMb} MB.`);
+      return this.complain(
+        `That is ${byteSize(size)}, and a message can carry ${this.limitMb} MB.`,
+      );
     }
     if (all.length > MAX_FILES) return this.complain(`A message can carry ${MAX_FILES} files.`);
     this.draft.files = all;
@@ -91,7 +93,9 @@ export class Composer {
     this.#busy = true;
     try {
       await (send ?? this.send)(text.trim() || null, files);
-      const typedSince = this.draft.text.startsWith(text) ? this.draft.text.slice(text.length) : this.draft.text;
+      const typedSince = this.draft.text.startsWith(text)
+        ? this.draft.text.slice(text.length)
+        : this.draft.text;
       this.draft.text = this.input.value = typedSince;
       if (!send) this.draft.files = this.draft.files.filter((file) => !files.includes(file));
       this.attach([]);

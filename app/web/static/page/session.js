@@ -35,7 +35,9 @@ export class Session {
   constructor(id, info, menu, onChange) {
     this.path = `/tasks/${encodeURIComponent(id)}`;
     this.onChange = onChange;
-    this.files = new Files(async (path) => (await request(`${this.path}/files/${escapePath(path)}`)).blob());
+    this.files = new Files(async (path) =>
+      (await request(`${this.path}/files/${escapePath(path)}`)).blob(),
+    );
     const stop = () => this.#attempt(() => this.#post("cancel"));
     this.stop = h("button.button", { onclick: stop, hidden: true }, icon("stop"), "Stop");
     this.composer = new Composer(id, {
@@ -75,8 +77,13 @@ export class Session {
       this.#atEnd = isNearEnd || (this.#atEnd && scroller.scrollTop >= top);
       top = scroller.scrollTop;
     });
-    scroller.addEventListener("click", (event) => (this.#atEnd &&= !event.target.closest("summary")));
-    const observer = new ResizeObserver(() => this.#atEnd && (scroller.scrollTop = scroller.scrollHeight));
+    scroller.addEventListener(
+      "click",
+      (event) => (this.#atEnd &&= !event.target.closest("summary")),
+    );
+    const observer = new ResizeObserver(
+      () => this.#atEnd && (scroller.scrollTop = scroller.scrollHeight),
+    );
     observer.observe(transcript.node);
     observer.observe(scroller);
   }
@@ -84,7 +91,7 @@ export class Session {
   async #follow() {
     const { signal } = this.#closing;
     let offset = 0;
-    for (let isStale = true; !signal.aborted; ) {
+    for (let isStale = true; !signal.aborted;) {
       try {
         if (isStale) await Promise.all([this.#readTask(), this.#readFiles()]);
         this.#connection.textContent = "";
@@ -120,7 +127,10 @@ export class Session {
     if (this.#isActive) return;
     const { transcript, panel } = this.view;
     transcript.settle();
-    if (this.#task.status === "success") panel.showResult(transcript.result?.files ?? []);
+    // A site runs in this browser, outside the sandbox: without network, only when it is asked for.
+    const mayRunSites = LOCAL && transcript.start?.network;
+    if (this.#task.status === "success")
+      panel.showResult(transcript.result?.files ?? [], mayRunSites);
     panel.draw();
   }
 
@@ -162,6 +172,7 @@ export class Session {
 
   #invitation() {
     if (this.#forkStep !== null) return "What should the new run do differently?";
+    if (this.#task.status === "queued") return "Waiting for its turn";
     if (this.#isActive) return "Steer it: your words are read at the next step";
     if (this.#task.approvals.length) return "Add a reason, or say what to do instead";
     return this.#task.status === "needs_input" ? "Your answer" : "Ask for more";
@@ -175,8 +186,15 @@ export class Session {
     return h(
       "section.card.approval",
       { "aria-label": "Approval" },
-      h("div.asked", approvals.map((asked) => [h("b", `Allow ${asked.name}?`), approvalPreview(asked)])),
-      h("div.buttons", h("button.button", decide(false), `Refuse${all}`), h("button.button.primary", decide(true), `Allow${all}`)),
+      h(
+        "div.asked",
+        approvals.map((asked) => [h("b", `Allow ${asked.name}?`), approvalPreview(asked)]),
+      ),
+      h(
+        "div.buttons",
+        h("button.button", decide(false), `Refuse${all}`),
+        h("button.button.primary", decide(true), `Allow${all}`),
+      ),
     );
   }
 
@@ -188,7 +206,12 @@ export class Session {
 
   #forkCard() {
     const words = `A new run starts from the conversation and files after step ${this.#forkStep}.`;
-    return h("div.card", icon("fork"), h("span", words), iconButton("close", "Do not fork", () => this.#chooseFork(null)));
+    return h(
+      "div.card",
+      icon("fork"),
+      h("span", words),
+      iconButton("close", "Do not fork", () => this.#chooseFork(null)),
+    );
   }
 
   #chooseFork(step) {

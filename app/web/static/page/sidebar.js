@@ -44,7 +44,12 @@ export class Sidebar {
   }
 
   draw() {
-    const rows = this.#tasks.map((task) => [`#run=${task.task_id}`, task.prompt, task.status, dayOf(task.started)]);
+    const rows = this.#tasks.map((task) => [
+      `#run=${task.task_id}`,
+      task.prompt,
+      task.status,
+      dayOf(task.started),
+    ]);
     const state = JSON.stringify([rows, location.hash]);
     if (state === this.#drawn) return;
     this.#drawn = state;
@@ -60,7 +65,12 @@ export class Sidebar {
     ]);
     const onclick = () => (this.#pages++, this.refresh());
     const older = rows.length === this.#pages * PAGE && h("button.link", { onclick }, "Older runs");
-    fill(this.#list, links, older, !rows.length && h("p.caption", "Your runs will be listed here."));
+    fill(
+      this.#list,
+      links,
+      older,
+      !rows.length && h("p.caption", "Your runs will be listed here."),
+    );
     [...this.#list.children].find((link) => link.hash === focused)?.focus();
   }
 }

@@ -5,9 +5,17 @@ import { post, takeToken } from "./api.js";
 import { Composer } from "./composer.js";
 
 const IDEAS = [
-  ["table", "Analyse a spreadsheet", "Find the main trends in the attached file. Make a chart, and write a short report."],
+  [
+    "table",
+    "Analyse a spreadsheet",
+    "Find the main trends in the attached file. Make a chart, and write a short report.",
+  ],
   ["play", "Build a game", "Build a snake game in one index.html, played with the arrow keys."],
-  ["search", "Research a topic", "Compare heat pumps and gas boilers for a small house. Write a report with sources."],
+  [
+    "search",
+    "Research a topic",
+    "Compare heat pumps and gas boilers for a small house. Write a report with sources.",
+  ],
 ];
 
 const screen = (menu, ...parts) => h("main.welcome", h("header", menu), h("div.centre", ...parts));
@@ -35,7 +43,12 @@ export function welcome(info, menu) {
         menu,
         h("h1", "One thing to set up"),
         h("pre.problem", info.problem),
-        h("p.caption", "Then start ", h("code", "openmanus serve"), " again. This page will notice."),
+        h(
+          "p.caption",
+          "Then start ",
+          h("code", "openmanus serve"),
+          " again. This page will notice.",
+        ),
       )
     : screen(
         menu,
@@ -49,7 +62,11 @@ export function welcome(info, menu) {
 }
 
 export function locked(retry) {
-  const input = h("input.filter", { type: "password", "aria-label": "Link or token", autocomplete: "off" });
+  const input = h("input.filter", {
+    type: "password",
+    "aria-label": "Link or token",
+    autocomplete: "off",
+  });
   const onsubmit = (event) => {
     event.preventDefault();
     takeToken(input.value.trim()) || takeToken(`#token=${input.value.trim()}`);
@@ -58,7 +75,12 @@ export function locked(retry) {
   const node = screen(
     null,
     h("h1", "This tab needs the link"),
-    h("p.caption", "Open the link that ", h("code", "openmanus serve"), " printed, or paste it here."),
+    h(
+      "p.caption",
+      "Open the link that ",
+      h("code", "openmanus serve"),
+      " printed, or paste it here.",
+    ),
     h("form.unlock", { onsubmit }, input, h("button.button.primary", "Open")),
   );
   return { node, composer: { input } };

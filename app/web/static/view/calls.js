@@ -19,13 +19,18 @@ const TOOLS = lookup({
   planning: ["list", "Plan"],
   delegate: ["fork", "Delegate"],
 });
-const EDITS = lookup({ view: ["file", "Read"], create: ["edit", "Write"], undo_edit: ["edit", "Undo"] });
+const EDITS = lookup({
+  view: ["file", "Read"],
+  create: ["edit", "Write"],
+  undo_edit: ["edit", "Undo"],
+});
 const CALL_STATES = {
   waiting: "needs approval",
   refused: "refused",
   failed: "failed",
   unknown: "outcome unknown",
   skipped: "not run",
+  paused: "paused",
 };
 
 const asText = (value) => (typeof value === "string" ? value : (JSON.stringify(value) ?? ""));
@@ -37,7 +42,10 @@ function gistOf({ name, given }) {
     return (telling ?? lines[0]).replace(/^# */, "");
   }
   if (name === "browser_use") {
-    return Object.values(given).map(asText).join(" ").replace(/^\w+/, (action) => action.replaceAll("_", " "));
+    return Object.values(given)
+      .map(asText)
+      .join(" ")
+      .replace(/^\w+/, (action) => action.replaceAll("_", " "));
   }
   const main = given.path ?? given.file_path ?? given.query ?? given.task ?? given.title;
   return main ? asText(main) : Object.values(given).map(asText).join(" ");
@@ -61,7 +69,10 @@ export function callBody(call) {
   const failed = state === "failed";
   if (name === "bash" && given.command) return terminal(asText(given.command), output, failed);
   const screen = call.picture && screenOf(call.picture, /^URL: (.*)/m.exec(output ?? "")?.[1]);
-  return [screen || inputOf(call), output && terminal("", output, failed)];
+  const isBrowser = name === "browser_use" && screen;
+  const printed = output && terminal("", output, failed);
+  if (name !== "python_execute" && !failed && printed) printed.classList.add("quiet");
+  return [!isBrowser && inputOf(call), screen, printed];
 }
 
 function inputOf({ name, given }) {

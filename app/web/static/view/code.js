@@ -80,7 +80,9 @@ export function terminal(command, output, failed) {
 
 /** One replacement as a diff. The lines that both texts begin and end with are its context. */
 export function replacement(before, after) {
-  const [old, now] = [before, after].map((text) => (text ? text.replace(/\n$/, "").split("\n") : []));
+  const [old, now] = [before, after].map((text) =>
+    text ? text.replace(/\n$/, "").split("\n") : [],
+  );
   const shorter = Math.min(old.length, now.length);
   let [head, tail] = [0, 0];
   while (head < shorter && old[head] === now[head]) head++;
@@ -96,9 +98,12 @@ export function replacement(before, after) {
 }
 
 function readRows(text, separator, limit) {
-  const cell = new RegExp(`(?:"([^"]*(?:""[^"]*)*)"|([^${separator}\\n]*))(${separator}|\\n|$)`, "y");
+  const cell = new RegExp(
+    `(?:"([^"]*(?:""[^"]*)*)"|([^${separator}\\n]*))(${separator}|\\n|$)`,
+    "y",
+  );
   const rows = [[]];
-  for (let found; rows.length <= limit && (found = cell.exec(text)); ) {
+  for (let found; rows.length <= limit && (found = cell.exec(text));) {
     rows.at(-1).push(found[1]?.replaceAll('""', '"') ?? found[2]);
     if (!found[3]) break;
     if (found[3] === "\n") rows.push([]);
@@ -128,19 +133,28 @@ export function delimitedTable(source) {
   const cells = (row) => row.slice(0, MAX_COLUMNS);
   const shown = body.slice(0, MAX_ROWS).map(cells);
   const isNumber = (row, at) => /^[-+(]?[$€£¥]?[\d.,\s]*[%€)]?$/.test(row[at] ?? "");
-  const sides = cells(head).map((_, at) => (shown.every((row) => isNumber(row, at)) ? "right" : ""));
+  const sides = cells(head).map((_, at) =>
+    shown.every((row) => isNumber(row, at)) ? "right" : "",
+  );
   return h(
     "div",
     rows.slice(0, start).map((row) => h("p.caption", row.join(" "))),
     grid(cells(head), shown, sides),
-    h("p.caption", size, cut && `. The first ${MAX_ROWS} rows and ${MAX_COLUMNS} columns are shown.`),
+    h(
+      "p.caption",
+      size,
+      cut && `. The first ${MAX_ROWS} rows and ${MAX_COLUMNS} columns are shown.`,
+    ),
   );
 }
 
 /** `sides` has "right", "center" or "" for each column. */
 export function grid(head, rows, sides = []) {
   const row = (tag, cells) =>
-    h("tr", cells.map((cell, at) => h(sides[at] ? `${tag}.${sides[at]}` : tag, cell)));
+    h(
+      "tr",
+      cells.map((cell, at) => h(sides[at] ? `${tag}.${sides[at]}` : tag, cell)),
+    );
   const body = rows.map((cells) => row("td", cells));
   return h("div.grid", h("table", h("thead", row("th", head)), h("tbody", body)));
 }

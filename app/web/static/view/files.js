@@ -31,7 +31,9 @@ export class Files {
   resolve(target, from = "") {
     const slashed = (path) => path.replaceAll("\\", "/");
     let path = slashed(target).replace(/^(sandbox:|file:\/\/)/, "");
-    const root = [slashed(this.workspace), "/workspace"].find((each) => path.startsWith(`${each}/`));
+    const root = [slashed(this.workspace), "/workspace"].find((each) =>
+      path.startsWith(`${each}/`),
+    );
     if (root) path = path.slice(root.length);
     else if (/^([a-z][\w+.-]*:|\/|#)/i.test(path)) return null;
     const parts = root ? [] : from.split("/").slice(0, -1);
@@ -75,7 +77,7 @@ export class Files {
     const kind = asSource ? null : kindOf(path);
     if (kind === "site" && this.siteUrl) {
       const sandbox = "allow-scripts allow-same-origin allow-forms allow-modals allow-pointer-lock";
-      return h("iframe", { src: this.siteUrl(path), title: path, sandbox });
+      return h("iframe", { sandbox, title: path, src: this.siteUrl(path) });
     }
     if (size > (MAX_PREVIEW_BYTES[kind] ?? MAX_PREVIEW_BYTES.other)) {
       return h("p.empty", `At ${byteSize(size)}, this file is too big to show. Download it.`);
@@ -83,8 +85,10 @@ export class Files {
     const blob = await this.read(path);
     if (kind === "image") return h("div.picture", this.image(path));
     const text = await blob.text();
-    if (text.includes("\0")) return h("p.empty", "This file is not UTF-8 text. Download it to open it.");
-    const warning = text.includes("\ufffd") && h("p.notice.warning", "Parts of this file are not UTF-8.");
+    if (text.includes("\0"))
+      return h("p.empty", "This file is not UTF-8 text. Download it to open it.");
+    const warning =
+      text.includes("\ufffd") && h("p.notice.warning", "Parts of this file are not UTF-8.");
     if (kind === "markdown") return [warning, markdown(text, this.links(open, path))];
     return [warning, kind === "table" ? delimitedTable(text) : codeBlock(text, extension(path))];
   }

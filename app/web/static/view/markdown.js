@@ -10,12 +10,15 @@ const HEADING = /^ {0,3}(#{1,6}) +(.*)/;
 const RULE = /^ {0,3}([-*_])(?: *\1){2,} *$/;
 const QUOTE = /^ {0,3}> ?/;
 const ITEM = /^( {0,3})([-*+]|\d{1,9}[.)])(?: {1,4}|$)/;
-const TARGET = /\( ?(?:<([^<>\n]{1,2000})>|((?:[^()\s]|\([^()\s]*\)){0,2000}))(?: "[^"\n]{0,300}")? ?\)/;
+const TARGET =
+  /\( ?(?:<([^<>\n]{1,2000})>|((?:[^()\s]|\([^()\s]*\)){0,2000}))(?: "[^"\n]{0,300}")? ?\)/;
 const INLINE = new RegExp(
   [
     /\\(?<escaped>[!-/:-@[-`{-~])/,
     /(?<!`)(?<ticks>`{1,3})(?!`)(?<code>[^]{0,1000}?[^`])\k<ticks>(?!`)/,
-    new RegExp(`(?<bang>!?)\\[(?<label>(?:[^[\\]]|\\[[^[\\]]*\\]){0,500})\\](?<target>${TARGET.source})`),
+    new RegExp(
+      `(?<bang>!?)\\[(?<label>(?:[^[\\]]|\\[[^[\\]]*\\]){0,500})\\](?<target>${TARGET.source})`,
+    ),
     /<(?<named>https?:\/\/[^\s<>]+)>/,
     /(?<bare>https?:\/\/(?:[!#-'*-;=?-~]|\([!#-'*-;=?-~]*\)){1,2000}(?<![.,:;!?*_'\]]))/,
     /(?<mark>\*\*\*|\*\*|~~|(?<!\w)__)(?=[^\s*])(?<strong>[^]{0,1000}?\S)\k<mark>(?!\*)/,
@@ -64,7 +67,9 @@ function blocks(lines, links, depth) {
 
   function table() {
     const [head, divider] = [tableCells(lines[at++]), tableCells(lines[at++])];
-    const sides = divider.map((cell) => (!cell.endsWith(":") ? "" : cell[0] === ":" ? "center" : "right"));
+    const sides = divider.map((cell) =>
+      !cell.endsWith(":") ? "" : cell[0] === ":" ? "center" : "right",
+    );
     const rows = take((line) => line.includes("|")).map((line) => tableCells(line).map(spans));
     return grid(head.map(spans), rows, sides);
   }
@@ -72,7 +77,10 @@ function blocks(lines, links, depth) {
   function list(first) {
     const start = parseInt(first[2]);
     const items = [];
-    for (let item; (item = ITEM.exec(lines[at] ?? "")) && isNaN(parseInt(item[2])) === isNaN(start); ) {
+    for (
+      let item;
+      (item = ITEM.exec(lines[at] ?? "")) && isNaN(parseInt(item[2])) === isNaN(start);
+    ) {
       const text = lines[at++].slice(item[0].length);
       const isInside = (line) => !line.trim() || line.startsWith(`${item[1]}  `);
       const rest = take(isInside).map((line) => outdent(line, item[0].length));
@@ -89,9 +97,15 @@ function blocks(lines, links, depth) {
   }
 
   function paragraph() {
-    const text = [lines[at++], ...take((line) => line.trim() && !startsBlock(line) && !/^=+$/.test(line))];
+    const text = [
+      lines[at++],
+      ...take((line) => line.trim() && !startsBlock(line) && !/^=+$/.test(line)),
+    ];
     const isHeading = /^(={3,}|-{3,})$/.test(lines[at] ?? "");
-    return h(isHeading ? (lines[at++][0] === "=" ? "h1" : "h2") : "p", spans(text.join("\n").trim()));
+    return h(
+      isHeading ? (lines[at++][0] === "=" ? "h1" : "h2") : "p",
+      spans(text.join("\n").trim()),
+    );
   }
 
   while (at < lines.length) {
@@ -99,8 +113,9 @@ function blocks(lines, links, depth) {
     let found;
     if (!line.trim()) at++;
     else if ((found = FENCE.exec(line))) nodes.push(fenced(found));
-    else if ((found = HEADING.exec(line))) at++, nodes.push(h(`h${found[1].length}`, spans(found[2])));
-    else if (RULE.test(line)) at++, nodes.push(h("hr"));
+    else if ((found = HEADING.exec(line)))
+      (at++, nodes.push(h(`h${found[1].length}`, spans(found[2]))));
+    else if (RULE.test(line)) (at++, nodes.push(h("hr")));
     else if ((found = ITEM.exec(line))) nodes.push(list(found));
     else if (QUOTE.test(line)) {
       const quoted = take((each) => QUOTE.test(each)).map((each) => each.replace(QUOTE, ""));
@@ -112,10 +127,14 @@ function blocks(lines, links, depth) {
 
 const outdent = (line, width) => line.slice(Math.min(width, line.search(/[^ ]|$/)));
 
-const isDivider = (line) => line.includes("|") && tableCells(line).every((cell) => /^:?-+:?$/.test(cell));
+const isDivider = (line) =>
+  line.includes("|") && tableCells(line).every((cell) => /^:?-+:?$/.test(cell));
 
 function tableCells(line) {
-  const cells = line.trim().replace(/^\||(?<!\\)\|$/g, "").split(/(?<!\\)\|/);
+  const cells = line
+    .trim()
+    .replace(/^\||(?<!\\)\|$/g, "")
+    .split(/(?<!\\)\|/);
   return cells.map((cell) => cell.trim().replaceAll("\\|", "|"));
 }
 
@@ -139,7 +158,8 @@ function span(found, links, depth) {
     const inner = inline(found.strong, links, depth);
     return h(found.mark === "~~" ? "del" : "strong", found.mark === "***" ? h("em", inner) : inner);
   }
-  if (found.starred ?? found.lined) return h("em", inline(found.starred ?? found.lined, links, depth));
+  if (found.starred ?? found.lined)
+    return h("em", inline(found.starred ?? found.lined, links, depth));
   return found.newline ? h("br") : (found.escaped ?? ENTITIES[found.entity]);
 }
 
@@ -147,6 +167,7 @@ function reference({ bang, label, target }, links, depth) {
   const [, bracketed, plain] = TARGET.exec(target);
   const [address, words] = [bracketed ?? plain, inline(label, null, depth)];
   if (!links) return words;
-  if (/^https?:\/\//i.test(address)) return webLink(address, bang && "Image: ", label ? words : address);
+  if (/^https?:\/\//i.test(address))
+    return webLink(address, bang && "Image: ", label ? words : address);
   return bang ? links.image(address, label) : links.file(address, words);
 }

@@ -18,7 +18,8 @@ export class Panel {
 
   constructor(files, calls, onClose) {
     Object.assign(this, { files, calls });
-    const tab = (name, ...label) => h("button.tab", { onclick: () => this.#choose(name) }, ...label);
+    const tab = (name, ...label) =>
+      h("button.tab", { onclick: () => this.#choose(name) }, ...label);
     this.count = h("span.count");
     this.tabs = { activity: tab("activity", "Activity"), files: tab("files", "Files", this.count) };
     this.views = { activity: this.#activityView(), files: this.#filesView() };
@@ -31,10 +32,11 @@ export class Panel {
   }
 
   #activityView() {
-    const move = (by) => () => this.showCall(this.calls[this.#index + by]);
-    const oninput = () => this.showCall(this.calls[this.slider.value]);
+    const move = (by) => () => this.#showCall(this.calls[this.#index + by]);
+    const oninput = () => this.#showCall(this.calls[this.slider.value]);
     this.slider = h("input", { type: "range", min: 0, "aria-label": "Call to show", oninput });
     this.position = h("span.dim");
+    this.latest = h("button.link", { onclick: () => this.#showCall(this.calls.at(-1)) }, "Latest");
     this.line = h("div.heading");
     this.stage = h("div.stage");
     this.scrubber = h(
@@ -43,6 +45,7 @@ export class Panel {
       iconButton("right", "Next call", move(1)),
       this.slider,
       this.position,
+      this.latest,
     );
     return h("section.view", this.line, this.stage, this.scrubber);
   }
@@ -56,7 +59,13 @@ export class Panel {
   }
 
   get #index() {
-    return this.#pinned ?? Math.max(this.calls.findLastIndex((call) => call.state !== "pending"), 0);
+    return (
+      this.#pinned ??
+      Math.max(
+        this.calls.findLastIndex((call) => call.state !== "pending"),
+        0,
+      )
+    );
   }
 
   #choose(tab, touched = true) {
@@ -66,7 +75,7 @@ export class Panel {
   }
 
   /** At the last call it follows the run again. */
-  showCall(call) {
+  #showCall(call) {
     if (!call) return;
     this.#pinned = call === this.calls.at(-1) ? null : call.index;
     this.#choose("activity");
@@ -82,9 +91,11 @@ export class Panel {
   }
 
   /** Of the files that a request wrote, the one that is most worth a look. */
-  showResult(paths) {
-    const names = paths.map((path) => this.files.resolve(path)).filter((name) => name && name !== "todo.md");
-    const kinds = [this.files.siteUrl && "site", "markdown", "image", "table"].filter(Boolean);
+  showResult(paths, mayRunSites = false) {
+    const names = paths
+      .map((path) => this.files.resolve(path))
+      .filter((name) => name && name !== "todo.md");
+    const kinds = [mayRunSites && "site", "markdown", "image", "table"].filter(Boolean);
     const best = kinds.flatMap((kind) => names.filter((name) => kindOf(name) === kind))[0];
     if (best && !this.touched) this.showFile(best, false);
   }
@@ -110,6 +121,7 @@ export class Panel {
   #drawActivity() {
     const call = this.calls[this.#index];
     this.scrubber.hidden = this.line.hidden = !call;
+    this.latest.hidden = this.#pinned === null;
     this.slider.max = this.calls.length - 1;
     this.slider.value = this.#index;
     this.position.textContent = `${this.#index + 1} of ${this.calls.length}`;
@@ -129,28 +141,44 @@ export class Panel {
     if (this.#changed("listing", JSON.stringify(shown), found.length)) {
       const more = found.length - shown.length;
       const rest = more > 0 && h("p.caption", `and ${counted(more, "more file")}`);
-      fill(this.listing, shown.map((file) => this.#entry(file)), rest);
+      fill(
+        this.listing,
+        shown.map((file) => this.#entry(file)),
+        rest,
+      );
     }
     for (const entry of this.listing.querySelectorAll("button")) {
       entry.setAttribute("aria-current", entry.title === this.#path);
     }
     const file = list.find(({ path }) => path === this.#path);
     // A site is also made of the files beside it.
-    const parts = file && kindOf(file.path) === "site" ? list.filter(({ path }) => /\.(m?js|css)$/.test(path)) : [];
-    if (this.#changed("file", this.#path, JSON.stringify([file, parts]), this.#asSource, !list.length)) {
+    const parts =
+      file && kindOf(file.path) === "site"
+        ? list.filter(({ path }) => /\.(m?js|css)$/.test(path))
+        : [];
+    if (
+      this.#changed("file", this.#path, JSON.stringify([file, parts]), this.#asSource, !list.length)
+    ) {
       this.#drawPreview(file ?? (this.#path && { path: this.#path, size: 0 }));
     }
   }
 
   #entry({ path, size }) {
     const onclick = () => this.showFile(path);
-    return h("button", { onclick, title: path }, fileIcon(path), h("span.gist", path), size !== null && h("small", byteSize(size)));
+    return h(
+      "button",
+      { onclick, title: path },
+      fileIcon(path),
+      h("span.gist", path),
+      size !== null && h("small", byteSize(size)),
+    );
   }
 
   async #drawPreview(file) {
     const say = (text) => fill(this.preview, h("p.empty", text));
     this.toolbar.hidden = !file;
-    if (!file) return say(this.files.list.length ? "Choose a file to see it." : "There are no files.");
+    if (!file)
+      return say(this.files.list.length ? "Choose a file to see it." : "There are no files.");
     const { path } = file;
     const isSite = kindOf(path) === "site" && this.files.siteUrl;
     const hasSource = isSite || ["markdown", "table"].includes(kindOf(path));
@@ -164,9 +192,16 @@ export class Panel {
     fill(
       this.toolbar,
       h("b.gist", path),
-      hasSource && iconButton(this.#asSource ? "image" : "code", this.#asSource ? "Preview" : "Source", toggle),
+      hasSource &&
+        iconButton(
+          this.#asSource ? "image" : "code",
+          this.#asSource ? "Preview" : "Source",
+          toggle,
+        ),
       ownTab,
-      iconButton("download", "Download", () => this.files.download(path).catch((error) => say(error.message))),
+      iconButton("download", "Download", () =>
+        this.files.download(path).catch((error) => say(error.message)),
+      ),
     );
     const request = this.#drawn.file;
     const content = await this.files

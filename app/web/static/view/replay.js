@@ -13,7 +13,10 @@ const embedded = new Files(async (path) => {
 });
 embedded.list = recorded.files;
 
-const replay = new RunView(embedded, { before: h("span.logo", icon("logo")), after: themeButton() });
+const replay = new RunView(embedded, {
+  before: h("span.logo", icon("logo")),
+  after: themeButton(),
+});
 document.body.append(replay.node);
 replay.add(recorded.events);
 replay.transcript.settle();

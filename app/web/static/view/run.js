@@ -16,18 +16,33 @@ export class RunView {
   constructor(files, { before, after, dock, fork }) {
     this.transcript = new Transcript(files, {
       fork,
-      showCall: (call) => this.panel.showCall(call),
       openFile: (path) => (this.panel.showFile(path), this.showPanel(true)),
     });
     this.panel = new Panel(files, this.transcript.calls, () => this.showPanel(false));
-    this.scroller = h("div.scroller", { tabindex: 0, role: "region", "aria-label": "Conversation" });
+    this.scroller = h("div.scroller", {
+      tabindex: 0,
+      role: "region",
+      "aria-label": "Conversation",
+    });
     this.scroller.append(this.transcript.node);
     this.toggle = iconButton("panel", "Activity and files", () => this.showPanel(!this.#hasPanel));
-    const heading = h("header", before, h("div.titles", this.#title, this.#facts), this.#status, after, this.toggle);
+    const heading = h(
+      "header",
+      before,
+      h("div.titles", this.#title, this.#facts),
+      this.#status,
+      after,
+      this.toggle,
+    );
     const onkeydown = (event) => {
       if (event.key === "Escape" && NARROW.matches && this.#hasPanel) this.showPanel(false);
     };
-    this.node = h("div.run", { onkeydown }, h("main", heading, this.scroller, dock), this.panel.node);
+    this.node = h(
+      "div.run",
+      { onkeydown },
+      h("main", heading, this.scroller, dock),
+      this.panel.node,
+    );
     this.panel.draw();
   }
 
@@ -47,7 +62,10 @@ export class RunView {
     this.panel.draw();
     const { start, steps, usage } = this.transcript;
     if (!start) return;
-    const cost = usage.cost === null ? "cost unknown" : `$${usage.cost.toFixed(usage.cost && usage.cost < 1 ? 4 : 2)}`;
+    const cost =
+      usage.cost === null
+        ? "cost unknown"
+        : `$${usage.cost.toFixed(usage.cost && usage.cost < 1 ? 4 : 2)}`;
     const facts = [start.model, counted(steps, "step"), counted(usage.tokens, "token"), cost];
     fill(this.#facts, facts.filter(Boolean).join(" · "));
     this.#facts.title = `Sandbox: ${start.sandbox}. Network: ${start.network ? "on" : "off"}.`;

@@ -48,7 +48,7 @@ export class Transcript {
   #downloads = new Map();
   #task = null;
 
-  /** `actions` has `openFile(path)`, `showCall(call)` and, in the page, `fork(step)`. */
+  /** `actions` has `openFile(path)` and, in the page, `fork(step)`. */
   constructor(files, actions) {
     Object.assign(this, { files, actions, links: files.links(actions.openFile) });
   }
@@ -60,11 +60,11 @@ export class Transcript {
   }
 
   /** Nothing is under way any more, though after a crash no event says so. */
-  settle() {
+  settle(cutOff = "unknown") {
     for (const lane of this.#lanes.values()) {
       lane.draft = null;
       for (const call of lane.calls.values()) {
-        const state = { running: "unknown", pending: "skipped" }[call.state];
+        const state = { running: cutOff, pending: "skipped" }[call.state];
         if (state) this.#change(call, { state });
       }
       if (lane.status === "running") this.#head(lane, "interrupted");
@@ -90,7 +90,8 @@ export class Transcript {
     const words = mark === "alert" && statusWords(status);
     lane.status = status;
     fill(lane.box.firstChild, icon(mark), h("b", oneLine(lane.title)), h("span.outcome", words));
-    lane.box.open = status !== "success" || this.#lanes.size < 8 || lane.box.matches(":focus-within");
+    lane.box.open =
+      status !== "success" || this.#lanes.size < 8 || lane.box.matches(":focus-within");
   }
 
   #say(lane, text = "") {
@@ -110,17 +111,22 @@ export class Transcript {
   #chips(paths) {
     const names = paths.map((path) => this.files.resolve(path)).filter(Boolean);
     const chip = (name) =>
-      h("button.chip", { onclick: () => this.actions.openFile(name) }, fileIcon(name), h("span", name));
+      h(
+        "button.chip",
+        { onclick: () => this.actions.openFile(name) },
+        fileIcon(name),
+        h("span", name),
+      );
     const more = names.length > MAX_CHIPS && h("span.dim", `and ${names.length - MAX_CHIPS} more`);
     return h("div.chips", names.slice(0, MAX_CHIPS).map(chip), more);
   }
 
   #call(lane, id, name, given) {
     const call = { name, given, state: "pending", step: lane.step, index: this.calls.length };
-    const { fork, showCall } = this.actions;
+    const { fork } = this.actions;
     const forkButton = () =>
       h("button.link", { onclick: () => fork(call.step) }, icon("fork"), "Fork after this step");
-    const summary = h("summary", { onclick: () => row.open || showCall(call) });
+    const summary = h("summary");
     const row = fold(".call", summary, () => [
       call.state === "waiting" ? approvalPreview(call.asked) : callBody(call),
       h("footer", `Step ${call.step}`, fork && forkButton()),
@@ -203,7 +209,8 @@ export class Transcript {
   }
 
   on_picture_taken(event, lane) {
-    const isBrowsing = (call) => call.state === "running" && call.name === "browser_use" && !call.picture;
+    const isBrowsing = (call) =>
+      call.state === "running" && call.name === "browser_use" && !call.picture;
     this.#change([...lane.calls.values()].find(isBrowsing), { picture: event.base64_image });
   }
 
@@ -212,7 +219,8 @@ export class Transcript {
     lane.calls.delete(message.tool_call_id);
     if (message.name === "ask_human" && !message.is_error) this.#hear(message.content);
     if (!call) return;
-    const failure = { refused: "refused", unknown: "unknown", waiting: "skipped" }[call.state] ?? "failed";
+    const failure =
+      { refused: "refused", unknown: "unknown", waiting: "skipped" }[call.state] ?? "failed";
     this.#change(call, {
       state: message.is_error ? failure : "done",
       output: message.content,
@@ -275,9 +283,9 @@ export class Transcript {
   }
 
   on_run_finished(event, root) {
-    this.settle();
-    this.result = event;
     const isWaiting = event.status === "needs_input";
+    this.settle(isWaiting ? "paused" : "unknown");
+    this.result = event;
     const wantsApproval = isWaiting && this.calls.some((call) => call.state === "waiting");
     if (!wantsApproval && event.status !== "interrupted") this.#say(root, event.answer);
     if (event.missing_files.length) {

@@ -1,0 +1,1 @@
+from tests.rigs.page import chromium, page  # noqa: F401
