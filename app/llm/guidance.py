@@ -12,13 +12,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from app.llm.grammar import either, grammar, json_literal, json_of, literal, tool_call
-from app.llm.leaks import Tools, functions
+from app.llm.leaks import Tools, functions, leaked_calls
 from app.prompts import prompt
 from app.schema import Message, ToolCall
 
 PYTHON, TERMINATE, ASK, TYPED = "python_execute", "terminate", "ask_human", "create_chat_completion"
 MAX_FAILURES = 4
 MAX_REPLY_TOKENS = 700
+MAX_ANSWER_CHARACTERS = 500
 NOTHING_PRINTED = "Nothing was printed."
 NO_RESULT = re.compile(
     r"(?:^|[:=] |\bis )(None|nan|0|0\.0+|\[\]|\{\}|<.* at 0x\w+>)\Z|^(Empty DataFrame|Series\(\[\])"
@@ -53,6 +54,13 @@ class Attempt:
     def is_doubtful(self) -> bool:
         """An empty result is more often a bug than the truth, so it must come twice."""
         return self.code is not None and bool(NO_RESULT.search(self.output))
+
+    def is_an_answer(self, tools: Tools) -> bool:
+        """One printed line, unless repeating it would turn data into a call."""
+        text = self.output
+        if self.code is None or text == NOTHING_PRINTED or len(text) > MAX_ANSWER_CHARACTERS:
+            return False
+        return not re.search("\n|```|<tool_call>", text) and not leaked_calls(text, tools)
 
 
 def attempts_in(messages: Sequence[Message]) -> list[Attempt]:
@@ -110,10 +118,7 @@ def _choices(
         return work + calls(ASK) + give_up
     if last.is_doubtful and not any(each.is_doubtful for each in earlier):
         return work
-    is_one_line = (
-        last.code is not None and last.output != NOTHING_PRINTED and "\n" not in last.output
-    )
-    is_final = is_one_line and len(last.output) < 500 and not messages[-1].is_note
+    is_final = last.is_an_answer(tools) and not messages[-1].is_note
     is_repeat = any(each.call.function == last.call.function for each in earlier)
     more = [] if is_final or is_repeat else work + give_up
     if TYPED in offered:

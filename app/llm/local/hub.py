@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
+from httpx2 import HTTPError
 from huggingface_hub import hf_hub_download, list_repo_files
-from huggingface_hub.errors import HTTPError
 from huggingface_hub.utils.tqdm import tqdm
 
 from app.exceptions import ConfigError
@@ -96,7 +96,7 @@ class HubModel:
             """Reports each whole percent, and draws nothing."""
 
             def __init__(self, *, total: int | None = None, initial: int = 0, **_: Any) -> None:
-                super().__init__(disable=True)
+                super().__init__(disable=True)  # type: ignore[no-untyped-call]
                 self.size, self.done, self.percent = total or 0, initial, -1
 
             def update(self, n: float | None = 1) -> None:
