@@ -53,7 +53,15 @@ async def _pdf_text(desk: Desk, pdf: Path) -> str:
     return desk.converted[1]
 
 
+async def _arrived_whole(desk: Desk) -> None:
+    """A screen can be shown early, but what is read as the whole page must be all there."""
+    with suppress(Error):  # the state then says that it is still loading
+        limit = desk.settings.timeout / 2 * 1000
+        await desk.tab.page.wait_for_load_state("domcontentloaded", timeout=limit)
+
+
 async def _page_text(desk: Desk) -> str:
+    await _arrived_whole(desk)
     await desk.tab.settle(LATE, since_load=True)
     main, *others = await _shown_frames(desk.tab.page.main_frame)
     html = await call(main, "html")
@@ -76,6 +84,7 @@ async def _shown_frames(frame: Frame) -> list[Frame]:
 
 async def _matches(desk: Desk, text: str, skip: int, limit: int) -> tuple[int, list[str]]:
     """How many places have `text`, and a line for some of them. The first is scrolled to."""
+    await _arrived_whole(desk)
     total, lines = 0, list[str]()
     for frame in await _shown_frames(desk.tab.page.main_frame):
         wanted = {"skip": max(skip - total, 0), "limit": limit - len(lines), "reveal": not lines}
