@@ -2,12 +2,15 @@
 
 import re
 import tomllib
+from collections.abc import Iterator
 from difflib import get_close_matches
 from pathlib import Path
+from typing import get_args
 
 from pydantic import ValidationError
 
 from app.config.section import Section
+from app.config.settings import NOT_IN_FILE, Settings
 
 SYNTAX_FIXES = [
     (r"^\s*```", "Remove the ``` lines that were copied with the example."),
@@ -41,21 +44,33 @@ def explain_invalid(path: Path, text: str, error: ValidationError, table: str = 
         keys = [str(key) for key in (table, *fault["loc"]) if key != ""]
         problem = fault["msg"].removeprefix("Value error, ").rstrip(".") + "."
         if fault["type"] == "extra_forbidden":
-            problem = f"Unknown key. {_suggestion(keys[-1])}"
+            problem = f"Unknown key. {_suggestion(*keys)}"
         explanations.append(f"{path}{_line_of(keys, text)}: {'.'.join(keys)}: {problem}")
     return "\n".join(explanations)
 
 
-def _suggestion(key: str) -> str:
-    known = {
-        str(field.validation_alias or name)
-        for section in Section.__subclasses__()
-        for name, field in section.model_fields.items()
-    }
-    if key in known:
-        return "It belongs under another [table]: see docs/configuration.md."
-    close = get_close_matches(key.lower(), known, n=1)
+def _suggestion(*path: str) -> str:
+    tables, key = dict(_tables(Settings)), path[-1]
+    if homes := [".".join(table) for table, keys in tables.items() if key in keys]:
+        places = " or ".join(f"[{home}]" if home else "the top of the file" for home in homes)
+        return f"It belongs under another table: {places}."
+    own = max((table for table in tables if table == path[:-1][: len(table)]), key=len)
+    close = get_close_matches(key.lower(), tables[own], n=1)
     return f"Did you mean {close[0]}?" if close else "See docs/configuration.md."
+
+
+def _tables(section: type[Section], *path: str) -> Iterator[tuple[tuple[str, ...], list[str]]]:
+    """Each table with its keys. Tables that the user names, such as [llm.NAME], count as one."""
+    fields = {
+        field.validation_alias if isinstance(field.validation_alias, str) else name: field
+        for name, field in section.model_fields.items()
+        if path or name not in NOT_IN_FILE
+    }
+    yield path, list(fields)
+    for key, field in fields.items():
+        for inner in (field.annotation, *get_args(field.annotation)):
+            if isinstance(inner, type) and issubclass(inner, Section):
+                yield from _tables(inner, *path, key)
 
 
 def _line_of(keys: list[str], text: str) -> str:

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from app.config.errors import explain_invalid, explain_syntax
 from app.config.llm import read_llm_tables
 from app.config.mcp import read_mcp_json
-from app.config.settings import PROJECT_ROOT, Options, Settings
+from app.config.settings import NOT_IN_FILE, PROJECT_ROOT, Options, Settings
 from app.config.text import read_config_text
 from app.exceptions import ConfigError
 
@@ -42,6 +42,8 @@ def load_settings(options: Options | None = None) -> Settings:
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(explain_syntax(path, text, error)) from None
 
+    if misplaced := sorted(NOT_IN_FILE & tables.keys()):
+        raise ConfigError(f"{path}: {misplaced[0]}: Unknown key. See docs/configuration.md.")
     llm_table = tables.pop("llm", {})
     if not isinstance(llm_table, dict):
         raise ConfigError(f"{path}: llm must be a table. Write [llm] on a line of its own.")

@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Mapping
 from io import StringIO
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -26,13 +25,6 @@ STRING = r'"(?:[^"\\\n]|\\.)*+"?'
 COMMENT = re.compile(rf"{STRING}|(//[^\n]*|/\*.*?(?:\*/|\Z))", re.DOTALL)
 TRAILING_COMMA = re.compile(rf"{STRING}|(,)(?=\s*+[\]}}])")
 VARIABLE = re.compile(r"\$\{(?:env:)?([\w/]+|input:[\w.-]+)(?::-([^{}]*))?\}")
-CREDENTIAL = re.compile(
-    r"(?i)(key|token|secret|pass(word|wd)?|_pat|auth|authorization|cookie|credentials?)$"
-)
-FLAG = re.compile(r"--?[\w-]+")
-ASSIGNMENT = re.compile(r"(?:^|[?&;])([\w-]+)(?:=|: ?(?!//))([^&;]+)")
-URL_PASSWORD = re.compile(r"://[^/:@]*:([^/@]+)@")
-SCHEME = re.compile(r"(?i)^(bearer|basic|token) +")
 SHAPE = '{"mcpServers": {"NAME": {"command": "...", "args": []}}}'
 
 
@@ -83,16 +75,6 @@ class MCPServerConfig(Section):
         if self.type != "stdio" and not re.match(r"(?i)https?://.", self.url or ""):
             raise ValueError('it needs a "command", or a "url" that starts with http(s)://')
         return self
-
-    def secrets(self) -> list[str]:
-        """Credentials, wherever people put them: in a variable, header, flag or URL."""
-        texts = [self.url or "", *self.args, *self.env.values()]
-        named = [*self.env.items(), *self.headers.items()]
-        named += [(flag, value) for flag, value in pairwise(self.args) if FLAG.fullmatch(flag)]
-        named += [pair for text in texts for pair in ASSIGNMENT.findall(text)]
-        found = [value for name, value in named if CREDENTIAL.search(name)]
-        found += [password for text in texts for password in URL_PASSWORD.findall(text)]
-        return [SCHEME.sub("", value.strip()) for value in found if not os.path.isabs(value)]
 
 
 class MCPSettings(Section):

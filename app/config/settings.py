@@ -1,30 +1,24 @@
 """All settings together."""
 
 import os
-import re
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import ConfigDict, Field
 
 from app.config.browser import BrowserSettings
 from app.config.flow import AgentSettings, RunflowSettings
 from app.config.llm import LLMSettings
-from app.config.mcp import MCPServerConfig, MCPSettings
+from app.config.mcp import MCPSettings
 from app.config.sandbox import Backend, DaytonaSettings, SandboxSettings
 from app.config.search import SearchSettings
+from app.config.secrets import find_secrets
 from app.config.section import Section
 from app.config.server import ClusterSettings, ServerSettings
 from app.home import home_folder
 
 PROJECT_ROOT = Path(__file__).resolve().parents[2]
-SECRET_NAME = re.compile(
-    r"(^|[_-])(api_?key|key|token|secret|password|passwd|pat|authorization)$", re.IGNORECASE
-)
-URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
-# Placeholders such as "ollama" or "YOUR_API_KEY" are ordinary words, and must not be masked.
-PLACEHOLDER = re.compile(r".{0,7}|[a-z _-]{,15}|[A-Z _-]{,15}|(?i:your.*|.*(no.key|not.needed).*)")
+NOT_IN_FILE = {"home", "config_path", "options"}
 
 
 class LimitSettings(Section):
@@ -73,7 +67,6 @@ class Settings(Section):
     cluster: ClusterSettings = Field(default_factory=ClusterSettings)
     workspace_root: Path = Field(default_factory=lambda: Path.cwd() / "workspace")
 
-    # Not keys of the file:
     home: Path = Field(default_factory=home_folder)
     config_path: Path | None = None
     options: Options = Field(default_factory=Options)
@@ -84,18 +77,4 @@ class Settings(Section):
 
     def secrets(self) -> list[str]:
         """Every key, token and password in the settings or the environment, longest first."""
-        values = {*_secret_values(self), *_secret_values(dict(os.environ))}
-        values.update(*(server.secrets() for server in self.mcp_config.servers.values()))
-        values.update(MCPServerConfig.model_construct(url=self.options.server_url).secrets())
-        real = [value for value in values if not PLACEHOLDER.fullmatch(value)]
-        return sorted(real, key=len, reverse=True)
-
-
-def _secret_values(value: Any, name: str = "") -> Iterator[str]:
-    if isinstance(value, BaseModel | dict):
-        for key, inner in dict(value).items():
-            yield from _secret_values(inner, str(key))
-    elif isinstance(value, str):
-        yield from URL_PASSWORD.findall(value)
-        if SECRET_NAME.search(name) and not os.path.isabs(value):
-            yield value.removeprefix("Bearer ")
+        return find_secrets(self, dict(os.environ))

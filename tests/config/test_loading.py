@@ -49,7 +49,12 @@ def test_a_fault_names_file_line_and_fix_and_shows_no_secret(line, fix):
     ("content", "words"),
     [
         ("[sandbx]\n", "line 1: sandbx: Unknown key. Did you mean sandbox?"),
-        ("[limits]\nheadless = true\n", "belongs under another"),
+        ("[limits]\nheadless = true\n", "belongs under another table: [browser]"),
+        ("[limits]\nheadles = true\n", "Unknown key. See docs"),
+        ("[limits]\nmax_input_token = 1\n", "Did you mean max_tokens?"),
+        ('[llm.spare]\nmodel = "m"\nmax_token = 1\n', "Did you mean max_tokens?"),
+        ('[browser.proxy]\nserver = "s"\nusernam = "u"\n', "Did you mean username?"),
+        ('home = "elsewhere"\n', "home: Unknown key"),
         ('[approvals]\nbash = "never"\n', "line 2: approvals.bash: Input should be 'allow'"),
         ('llm = "gpt"\n', "Write [llm]"),
         (GOOD.encode("utf-16"), "Save it again as UTF-8"),
@@ -86,3 +91,44 @@ def test_keys_are_secrets_and_placeholders_are_not(monkeypatch):
     assert {KEY, "ghp_0123456789abcdef"} <= set(load(GOOD).secrets())
     for placeholder in ("ollama", "lm-studio", "EMPTY", "YOUR_API_KEY", "sk-no-key-required"):
         assert placeholder not in load(GOOD.replace(KEY, placeholder)).secrets()
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "secret"),
+    [
+        ("PGPASSWORD", "Tr0ub4dor&3", "Tr0ub4dor&3"),
+        ("MYSQL_PWD", "Tr0ub4dor&3", "Tr0ub4dor&3"),
+        ("AWS_SECRET_ACCESS_KEY", "/K7MDENG/bPxRfiCY9f8e", "/K7MDENG/bPxRfiCY9f8e"),
+        ("SOME_API_KEY", f"{KEY}\r", KEY),
+        ("SOME_API_KEY_2", KEY, KEY),
+        ("SERPER_KEY", KEY, KEY),
+        ("GATEWAY", f"https://host.test/v1?key={KEY}&v=2", KEY),
+        ("STORAGE", f"AccountName=me;AccountKey={KEY}", KEY),
+        ("REMOTE", "https://ghp_0123456789abcdefghij@host.test/r", "ghp_0123456789abcdefghij"),
+    ],
+)
+def test_a_secret_is_found_however_the_environment_holds_it(name, value, secret, monkeypatch):
+    monkeypatch.setenv(name, value)
+    assert secret in load("").secrets()
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("SORT_KEY", "order_created_at"),
+        ("CACHE_KEY", "build-linux-v2"),
+        ("MONKEY", "Capuchin-Albifrons"),
+        ("PROXY_BYPASS", "intranet.Example.test"),
+        ("EOS_TOKEN", "<|endoftext|>"),
+        ("SSH_KEY", "~/Id_Ed25519"),
+        ("OLDPWD", "/No/Longer/There"),
+        ("REMOTE", "ssh://git@host.test:2222/Repo"),
+        ("MOTD", "Key: Always answer in French"),
+    ],
+)
+def test_an_ordinary_value_is_no_secret(name, value, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "Id_Ed25519").touch()
+    before = load("").secrets()
+    monkeypatch.setenv(name, value)
+    assert load("").secrets() == before
