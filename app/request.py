@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
 from app import events
-from app.exceptions import LimitReached, OpenManusError, RunStopped
+from app.exceptions import ConfigError, LimitReached, OpenManusError, RunStopped
 from app.past import Past
 from app.schema import RunResult, Status
 from app.workspace import Listing
@@ -26,9 +26,13 @@ async def bracket(
     result = RunResult(run_id=runtime.run_id)
     max_seconds = None if runtime.parent else runtime.settings.limits.max_seconds
     deadline, before = asyncio.timeout(max_seconds), None
+    try:
+        runtime.workspace.path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        problem = f"Cannot make the workspace {runtime.workspace.path}: {error.strerror}."
+        raise ConfigError(f"{problem} Choose another with --workspace.") from None
     if not runtime.parent:
         recorder.open()
-    runtime.workspace.path.mkdir(parents=True, exist_ok=True)
     runtime.emit(_start_event(runtime, task, agent, model))
     try:
         await recorder.snapshot(runtime.root.steps, by_run=bool(runtime.parent))

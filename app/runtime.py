@@ -13,12 +13,16 @@ from typing import Any, Protocol, TypeVar
 
 from app import events
 from app.config import Settings, default_settings
+from app.config.secrets import find_secrets
 from app.events import Event, Listener
 from app.exceptions import ApprovalPending, LimitReached, NeedsInput, RunStopped
 from app.journal import Journal, journal_path, read_events
 from app.lifetime import Shared
 from app.llm import LLM
+from app.llm.budget import InputBudget, current_budget
 from app.past import Past, RunPast
+from app.plan import Plan
+from app.recording.history import History
 from app.recording.recorder import Recorder
 from app.request import bracket
 from app.sandbox.base import Sandbox
@@ -66,6 +70,7 @@ class Runtime(Shared):
         self.workspace = Workspace(Path(workspace or self.settings.workspace_root / self.run_id))
         self.sandbox: Sandbox = choose_sandbox(self.settings, self.workspace.path)
         self.recorder = Recorder(self.journal, self.workspace, self.settings.secrets(), self.emit)
+        self.history = History(self.emit)
         self.user = user
         self.listeners = listeners or []
         self.llm: LLM | None = None
@@ -76,6 +81,8 @@ class Runtime(Shared):
         self.source: str | None = None
         self.steps = 0
         self.usage = Usage()
+        self.plan: Plan | None = None
+        """The one that this agent or flow worked on last."""
         self.stopped_by: RunStopped | None = None
         """What ended the latest request early."""
         self.past: Past | None = None
@@ -83,6 +90,7 @@ class Runtime(Shared):
         self.decisions: dict[tuple[str | None, str], bool] = {}
         """By source and call id: approvals that were decided while the run was at rest."""
         self._resources: dict[object, Any] = {}
+        self._input_budget = InputBudget()
         self._sources: set[str] = set()
         self._earlier_children: dict[str, Past] | None = {}
         self._owns_folder = workspace is None
@@ -104,6 +112,7 @@ class Runtime(Shared):
         child.parent = self
         child.source = child.past.source if child.past else self._new_source(label)
         child.listeners, child.inbox, child.usage, child.stopped_by = [], [], Usage(), None
+        child.history, child.plan = History(child.emit), None
         child._resources, child._holders = {}, 0
         return child
 
@@ -149,6 +158,11 @@ class Runtime(Shared):
             self.parent._pass_on(event)
         if isinstance(event, events.UsageReported):
             self.usage += event.usage
+            if not self.parent:
+                self._input_budget.used += event.usage.input_tokens
+        elif isinstance(event, events.PlanUpdated) and event.source == self.source:
+            if event.plan.items or not self.plan or self.plan.id == event.plan.id:
+                self.plan = event.plan  # a deleted plan comes as an empty one
         elif isinstance(event, RunResult) and event.source == self.source:
             self._earlier_children = None if self._sources and event.status != "success" else {}
         for listener in self.listeners:
@@ -205,9 +219,11 @@ class Runtime(Shared):
         """Tools and models that are called inside this block work for this runtime."""
         runtime_token = current_runtime.set(self)
         listener_token = events.current_listener.set(self.emit)
+        budget_token = current_budget.set(self._input_budget)
         try:
             yield
         finally:
+            current_budget.reset(budget_token)
             events.current_listener.reset(listener_token)
             current_runtime.reset(runtime_token)
 
@@ -221,9 +237,10 @@ class Runtime(Shared):
         if self._earlier_children is None:  # the request before this one was cut short
             self._earlier_children = self._read_past().children
         self.llm, self.usage, self.stopped_by = llm, Usage(), None
+        if not self.parent:
+            self._input_budget.limit = llm.settings.max_input_tokens
         if llm.settings not in self.settings.llm.values():
-            with_its_key = self.settings.model_copy(update={"llm": {"": llm.settings}})
-            self.recorder.masker.learn(with_its_key.secrets())
+            self.recorder.masker.learn(find_secrets(llm.settings))
         return bracket(self, task, agent, llm.model, findings)
 
     def recall(self, run: RunPast | None = None) -> None:

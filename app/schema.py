@@ -147,11 +147,12 @@ class Memory(Data):
     messages: list[Message] = Field(default_factory=list)
     max_messages: int | None = None
     """Compact past this many messages, even while they fit the model's window."""
-    on_add: Callable[[Message], Message] | None = Field(default=None, exclude=True, repr=False)
-    """Sees each message first, and returns the one to keep."""
+    on_add: Callable[[Message], None] | None = Field(default=None, exclude=True, repr=False)
 
     def add_message(self, message: Message) -> None:
-        self.messages.append(self.on_add(message) if self.on_add else message)
+        self.messages.append(message)
+        if self.on_add:
+            self.on_add(message)
 
     def add_messages(self, messages: Iterable[Message]) -> None:
         for message in messages:

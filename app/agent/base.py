@@ -12,7 +12,7 @@ from app.agent.briefing import describe_files
 from app.agent.restore import restore
 from app.agent.stuck import Progress, findings
 from app.config import Settings
-from app.events import Event, FilesAttached, Notice, event_for
+from app.events import Event, FilesAttached, Notice
 from app.exceptions import LimitReached, Stuck
 from app.llm import LLM
 from app.prompts import prompt
@@ -54,7 +54,6 @@ class BaseAgent(ABC, Data):
         settings = self.runtime.settings
         named_by_flag = settings.options.model and not self.runtime.parent
         self.llm = self.llm or LLM("default" if named_by_flag else self.name.lower(), settings.llm)
-        self.memory.on_add = self._record
         if "max_steps" not in self.model_fields_set:
             self.max_steps = settings.limits.max_steps or self.max_steps
 
@@ -77,6 +76,7 @@ class BaseAgent(ABC, Data):
             self.runtime.request(request, self.name, self.llm, self._findings) as self.result,
         ):
             await self.prepare()
+            self.memory.on_add = self._record
             await restore(self, request)
             self._take(request, inputs)
             await self._loop()
@@ -96,12 +96,21 @@ class BaseAgent(ABC, Data):
             await self.runtime.begin_step()
             self.current_step += 1
             self._read_inbox()
-            outcome = await self.step()
-            if self.state == AgentState.RUNNING and self.is_stuck():
+            try:
+                outcome = await self.step()
+            finally:  # it may have changed `messages` directly
+                self.runtime.history.record(self.messages)
+            if self.state != AgentState.RUNNING:
+                self._settle(outcome)
+            elif self.is_stuck():
                 self.handle_stuck_state()
-        if not self.result.answer:  # a subclass ended the run by setting `state`
-            failed = self.state == AgentState.ERROR
-            self.finish(str(outcome), Status.FAILED if failed else Status.SUCCESS)
+
+    def _settle(self, outcome: str) -> None:
+        """Fill in the result for a step that ended the run by setting `state`."""
+        status = Status.FAILED if self.state == AgentState.ERROR else Status.SUCCESS
+        if "status" in self.result.model_fields_set:  # by `finish`
+            status = self.result.status
+        self.result.answer, self.result.status = self.result.answer or str(outcome or ""), status
 
     def finish(self, answer: str, status: Status = Status.SUCCESS) -> None:
         self.result.answer, self.result.status = answer, status
@@ -139,7 +148,6 @@ class BaseAgent(ABC, Data):
         return findings(self.messages)
 
     def _take(self, request: str | None, inputs: list[Path]) -> None:
-        self.memory.on_add = self._record
         if inputs and not self.runtime.parent:
             self.runtime.emit(FilesAttached(files=[str(path) for path in inputs]))
         is_news = inputs or not self.messages
@@ -154,12 +162,10 @@ class BaseAgent(ABC, Data):
         while self.runtime.inbox and not self.memory.open_calls():
             self.memory.add_message(self.runtime.inbox.pop(0))
 
-    def _record(self, message: Message) -> Message:
-        """Every message passes here on its way into memory. Emitting it masks its secrets."""
+    def _record(self, message: Message) -> None:
         if message.role == "assistant" and not message.tool_calls:
             self._progress.saw_reply(message.content)
-        self.runtime.emit(event_for(message))
-        return message
+        self.runtime.history.record(self.messages)
 
     def fresh(self, runtime: Runtime) -> Self:
         """The same kind of agent with an empty memory, to work in `runtime`."""

@@ -5,12 +5,18 @@ from collections.abc import Callable
 
 from app.exceptions import ContentRefused, ContextOverflow
 from app.llm import LLM
+from app.plan import Plan
 from app.prompts import prompt
 from app.schema import Message
 from app.workspace import Workspace
 
 SHORTEST_WORTH_MOVING = 200
-PLAN_HEADING = "The plan so far:\n"
+
+
+def length(history: list[Message]) -> int:
+    """What precedes the first reply is sent as one message, and can never be made fewer."""
+    opening = next((i for i, each in enumerate(history) if each.role == "assistant"), len(history))
+    return len(history) - opening + 1
 
 
 def recent_start(
@@ -55,25 +61,21 @@ def move_to_files(old: list[Message], workspace: Workspace) -> list[Message]:
     return moved
 
 
-def must_keep(old: list[Message]) -> list[Message]:
-    """What stays word for word: all that the user said, and the latest plan."""
-    kept, plan, questions = [], [], {}
+def must_keep(old: list[Message], plan: Plan | None) -> list[Message]:
+    """What stays word for word: all that the user said, and the plan as it is now."""
+    kept, questions = [], {}
     for message in old:
-        text = message.content or ""
         for call in message.tool_calls or []:
             questions[call.id] = (call.function.parsed_arguments() or {}).get("inquire")
         if message.role == "system" or (message.role == "user" and not message.is_note):
             kept.append(message)
-        elif message.is_note and text.startswith(PLAN_HEADING):
-            plan = [message]
-        elif message.role != "tool" or message.is_error:
-            continue
-        elif message.name == "ask_human":
+        elif message.name == "ask_human" and not message.is_error:
             question = questions.get(message.tool_call_id or "")
-            kept.append(Message.user_message(f"You asked: {question}\nMy answer: {text}"))
-        elif message.name == "planning" and "\n- [" in text:
-            plan = [Message.note(PLAN_HEADING + text)]
-    return kept + plan
+            exchange = f"You asked: {question}\nMy answer: {message.content}"
+            kept.append(Message.user_message(exchange))
+    if plan and plan.items:
+        kept.append(Message.note(f"Plan {plan.id}, as it is now:\n{plan.render()}"))
+    return kept
 
 
 def shorten(text: str, llm: LLM, tokens: float) -> str:

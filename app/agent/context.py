@@ -7,7 +7,7 @@ from typing import Any
 from app.agent import compaction
 from app.agent.briefing import system_text
 from app.agent.compact import compact_profile
-from app.events import Briefed, Compacted, Notice, TextDelta
+from app.events import Briefed, Notice, TextDelta
 from app.exceptions import ContentRefused, ContextOverflow
 from app.llm import LLM, Reply
 from app.runtime import Runtime
@@ -70,7 +70,7 @@ class Context:
     async def ask(self, memory: Memory, tool_choice: TOOL_CHOICE_TYPE) -> Reply:
         while True:
             self._tally(memory)
-            too_many = len(memory.messages) > (memory.max_messages or math.inf)
+            too_many = compaction.length(memory.messages) > (memory.max_messages or math.inf)
             if too_many or self._tokens > self._room() or self._images > MAX_IMAGES:
                 await self._compact(memory, too_many)
             if self._tokens >= self._refused_at:  # it got no shorter, and never will
@@ -107,9 +107,8 @@ class Context:
 
     def _tally(self, memory: Memory) -> None:
         history = memory.messages
+        self.runtime.history.record(history)
         if history is not self._tallied or len(history) < self._counted:
-            if self._tallied is not None:  # replaced, by us or by a subclass
-                self.runtime.emit(Compacted(messages=history))
             self._tallied, self._counted, self._tokens, self._images = history, 0, 0, 0
         for message in history[self._counted :]:
             self._tokens += self._size(message)
@@ -122,6 +121,9 @@ class Context:
         out_of_room = self._tokens > self._room()
         room = min(self._room(), self._tokens)
         most = (memory.max_messages or 2 * len(history)) // 2
+        if self._images > MAX_IMAGES:
+            images = [index for index, message in enumerate(history) if message.base64_image]
+            most = min(most, len(history) - images[-MAX_IMAGES // 2])
         start = compaction.recent_start(history, self._size, room * RECENT_SHARE, most)
         # The model has not seen the last turn's results yet: keep them if at all possible.
         last_turn = max((i for i, m in enumerate(history) if m.role == "assistant"), default=0)
@@ -131,8 +133,9 @@ class Context:
 
         shorter = compaction.move_to_files(old, workspace)
         if too_many or (out_of_room and self._size(*shorter, *recent) > room * GOOD_ENOUGH_SHARE):
-            kept = compaction.must_keep(shorter)
-            if too_many or self._size(*shorter) - self._size(*kept) > room * 0.15:
+            kept = compaction.must_keep(shorter, self.runtime.plan)
+            saves_room = self._size(*shorter) - self._size(*kept) > room * 0.15
+            if saves_room or (too_many and compaction.length(old) > 1):
                 summary = await compaction.summarise(old, kept, self.llm, workspace, room)
                 shorter = [*kept, summary]
         if shorter != old:

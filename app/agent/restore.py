@@ -22,7 +22,8 @@ async def restore(agent: "BaseAgent", request: str | None) -> None:
     past, agent.runtime.past = agent.runtime.past, None
     if past is None:
         return
-    agent.messages = list(past.messages)
+    agent.messages = list(past.messages or agent.messages)
+    agent.runtime.history.recorded, agent.runtime.plan = list(past.messages), past.plan
     agent.runtime.inbox[:0] = [
         *map(Message.note, dict.fromkeys(past.notes)),
         *(Message.user_message(text) for text in past.unsent if text != request),

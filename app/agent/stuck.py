@@ -10,7 +10,11 @@ COMMENTARY = re.compile(
     r"thoughts?|thinking|reason(ing)?|rationale|why|explanation|comment|goal|note"
 )
 COMMENT_LINE = re.compile(r"^[ \t]*#.*$", re.MULTILINE)
-WAITS_ON_PURPOSE = re.compile(r"sleep|wait|poll", re.IGNORECASE)
+WAITS_ON_PURPOSE = re.compile(
+    r"^(\w+_)?(sleep|wait|poll)(_\w+)?$|\b(sleep|wait\w*|poll)\(|\bsleep +[-$.\d]|[;&] *wait\b",
+    re.IGNORECASE,
+)
+"""The name of a tool, argument or action, or else code. Not `await`, and not poll.csv."""
 ALWAYS_NEW = re.compile(r"\.openmanus/\S+|^\[\d+\]", re.MULTILINE)
 """The file that a long result is saved to, and the browser's element numbers."""
 DISTINCTIVE_LENGTH = 200
@@ -38,12 +42,11 @@ class Progress:
         outcome = ALWAYS_NEW.sub("", outcome)
         if only_reads and len(outcome) >= DISTINCTIVE_LENGTH:
             essence = {}
-        action = _normalised(essence)
-        is_polling = not result.is_error and WAITS_ON_PURPOSE.search(f"{name} {action}")
-        if is_polling:
+        words = map(str, [name, *essence, *essence.values()])
+        if not result.is_error and any(map(WAITS_ON_PURPOSE.search, words)):
             self._since_news.clear()
         else:
-            self._saw(hash((name, action, outcome, result.base64_image)))
+            self._saw(hash((name, _normalised(essence), outcome, result.base64_image)))
 
     def _saw(self, fingerprint: int) -> None:
         if fingerprint in self._seen:

@@ -71,6 +71,8 @@ class ToolCallAgent(ReActAgent):
         self.memory.add_message(reply.message)
 
         if reply.problem:
+            if reply.tool_calls:
+                self._progress.saw_reply(reply.problem)
             self.memory.close_open_calls(f"Not run. {reply.problem}")
             self.tell(reply.problem)
         elif reply.tool_calls:
@@ -80,6 +82,7 @@ class ToolCallAgent(ReActAgent):
         return bool(self.tool_calls)
 
     async def act(self) -> str:
+        self.runtime.history.record(self.messages)  # a call is on disk before it runs
         first_result = len(self.messages)
         with turn.answering_every_call(self.memory, self.available_tools):
             for batch in turn.batches(self.tool_calls, self.available_tools):

@@ -7,15 +7,10 @@ from typing import Any
 from app.config import LLMSettings, default_settings
 from app.config.llm import NO_MODEL
 from app.events import Notice, emit
-from app.exceptions import (
-    ConfigError,
-    ContentRefused,
-    ContextOverflow,
-    ModelError,
-    TokenLimitExceeded,
-)
+from app.exceptions import ConfigError, ContentRefused, ContextOverflow, ModelError
 from app.lifetime import Shared
 from app.llm import asking
+from app.llm.budget import InputBudget, current_budget
 from app.llm.endpoint import Endpoint
 from app.llm.history import AnyMessage, as_messages, image_message, split_system
 from app.llm.protocols import Request
@@ -113,8 +108,11 @@ class LLM(Shared):
         self.total_completion_tokens += completion_tokens
 
     def check_token_limit(self, input_tokens: int) -> bool:
-        limit = self._first.settings.max_input_tokens
-        return limit is None or self.total_input_tokens + input_tokens <= limit
+        return self._budget().fits(input_tokens, self._first.settings.max_input_tokens)
+
+    def _budget(self) -> InputBudget:
+        """That of the run, or else of this object's own requests."""
+        return current_budget.get() or InputBudget(used=self.total_input_tokens)
 
     @staticmethod
     def format_messages(
@@ -163,12 +161,6 @@ class LLM(Shared):
         """`timeout` is the longest silence in seconds. `fields` are added to the request."""
         system, history = split_system(as_messages([*(system_msgs or ()), *messages]))
         request = Request(system, history, tools or (), tool_choice, temperature, timeout, fields)
-        limit = self._first.settings.max_input_tokens
-        if limit and not self.check_token_limit(self._current.size(request)):
-            raise TokenLimitExceeded(
-                f"Stopped at max_input_tokens: {self.total_input_tokens} of {limit} are used, "
-                "and the next request would pass it."
-            )
         failed: list[Endpoint] = []
         while True:
             endpoint = self._current
@@ -195,7 +187,9 @@ class LLM(Shared):
                     if hash(image) not in endpoint.captions:
                         endpoint.captions[hash(image)] = await self._caption(image)
 
-        reply = await asking.ask(endpoint, request, on_text, describe_images)
+        limit = self._first.settings.max_input_tokens
+        with self._budget().reserve(lambda: endpoint.size(request), limit):
+            reply = await asking.ask(endpoint, request, on_text, describe_images)
         self.update_token_count(reply.usage.input_tokens, reply.usage.output_tokens)
         return reply
 

@@ -6,19 +6,15 @@ import re
 import pytest
 
 from app.agent import ToolCallAgent
+from app.agent.planning import PlanningAgent
 from app.config import LLMSettings
 from app.journal import read_events
 from app.llm import LLM, ScriptedLLM
 from app.schema import Memory
-from app.tool import AskHuman, Terminate, ToolResult, tool
+from app.tool import AskHuman, PlanningTool, Terminate, ToolResult, tool
+from tests.rigs.long_run import TASK, long_run
 from tests.rigs.model_server import Cut, Fail, ModelServer, Turn, call
-
-PROTOCOLS = ["chat", "responses", "anthropic", "ollama"]
-TASK = "Collect the readings for project ZEBRA-7731."
-PIXEL = (
-    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk"
-    "+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
-)
+from tests.rigs.models import PNG, PROTOCOLS
 
 
 @tool(read_only=True)
@@ -30,7 +26,7 @@ async def read(n: int, size: int = 500, fill: str = "x ") -> str:
 @tool
 async def photo(n: int) -> ToolResult:
     """Take a picture."""
-    return ToolResult(output=f"picture {n}", base64_image=PIXEL)
+    return ToolResult(output=f"picture {n}", base64_image=PNG)
 
 
 def script_of(steps, summary="Notes."):
@@ -47,15 +43,10 @@ def agent_on(server, protocol="chat", tools=(), fields=None, **settings):
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 async def test_a_thousand_steps_through_a_small_window(protocol):
-    steps = (Turn(calls=[call("read", n=n)], reasoning="Next.") for n in range(1000))
-    with ModelServer(script_of(steps), window=16_000) as server:
-        agent = agent_on(server, protocol, context_window=16_000)
-        assert await agent.run(TASK) == "Done"
-    assert not server.refused
-    assert all(TASK in request.text for request in server.requests)
-    shapes = [[(m["role"], m["content"]) for m in each.messages] for each in server.requests]
-    extensions = sum(after[: len(before)] == before for before, after in itertools.pairwise(shapes))
-    assert extensions / len(shapes) > 0.95
+    run = await long_run(protocol)
+    assert (run.answer, run.refused, len(run.cpu)) == ("Done", [], 1000)
+    assert run.with_task == run.requests
+    assert run.extensions / run.requests > 0.95
 
 
 async def test_a_message_limit_drops_whole_turns_only():
@@ -100,6 +91,61 @@ async def test_the_users_words_outlast_any_summary(summary):
     assert sum(not request.tools for request in server.requests) >= 3
     for words in (TASK, "Use metres.", "Correction: skip Sundays."):
         assert words in server.requests[-1].text
+
+
+async def test_many_user_turns_do_not_cost_a_summary_at_every_step():
+    with ModelServer(script_of([])) as server:
+        agent = agent_on(server, fields={"memory": Memory(max_messages=20)})
+        async with agent:
+            for number in range(60):
+                await agent.run(f"Remark {number}.")
+    assert 3 <= sum(not request.tools for request in server.requests) <= 12
+    assert all(f"Remark {number}." in server.requests[-1].text for number in range(60))
+
+
+PLAN = call("planning", command="create", title="Survey", steps=["Count gnus", "Weigh yaks"])
+
+
+async def after_summaries(*planning):
+    steps = [*planning, *(call("read", n=n, size=20) for n in range(15))]
+    with ModelServer(script_of(steps)) as server:
+        fields = {"memory": Memory(max_messages=8)}
+        await agent_on(server, tools=[PlanningTool()], fields=fields).run(TASK)
+    assert sum(not request.tools for request in server.requests) >= 3
+    return server.requests[-1].text
+
+
+async def test_the_plan_outlasts_summaries_as_it_is_now():
+    text = await after_summaries(
+        call("planning", command="create", plan_id="old", steps=["Feed emus"]),
+        PLAN,
+        call("planning", command="mark_step", step_index=0, step_status="completed"),
+        call("planning", command="get", plan_id="old"),
+        call("planning", command="delete", plan_id="old"),
+    )
+    assert text.count("# Survey (1/2 done)\n\n- [x] 1. Count gnus\n- [ ] 2. Weigh yaks") == 1
+    assert "emus" not in text
+
+
+async def test_a_deleted_plan_does_not_come_back():
+    assert "gnus" not in await after_summaries(PLAN, call("planning", command="delete"))
+
+
+async def test_a_plan_made_ahead_of_the_run_outlasts_summaries():
+    steps = [PLAN, *(call("read", n=n, size=20) for n in range(15))]
+    with ModelServer(script_of(steps)) as server:
+        llm = LLM(llm_config=LLMSettings(**server.settings()))
+        agent = PlanningAgent(llm=llm, available_tools=[read], memory=Memory(max_messages=8))
+        await agent.create_initial_plan(TASK)
+        await agent.run(TASK)
+    assert any(not request.tools for request in server.requests)
+    assert all("2. Weigh yaks" in request.text for request in server.requests[1:])
+
+
+async def test_images_are_bounded_after_a_long_text_too():
+    with ModelServer(script_of(call("photo", n=n) for n in range(20))) as server:
+        await agent_on(server).run("word " * 100_000)
+    assert max(request.images for request in server.requests) <= 12
 
 
 async def test_a_pointer_leads_to_the_result_that_it_replaced(workspace):

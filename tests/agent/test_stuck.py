@@ -3,7 +3,8 @@ import itertools
 import pytest
 
 from app.agent import ToolCallAgent
-from app.llm import ScriptedLLM, call
+from app.llm import Reply, ScriptedLLM, call
+from app.schema import Message
 from app.tool import tool
 
 
@@ -31,6 +32,10 @@ LOOPS = {
     "new commentary": lambda n: call("shell", command="ls", explanation=f"try {n}"),
     "a new comment": lambda n: call("shell", command=f"# try {n}\nls"),
     "a reworded lookup": lambda n: call("search", query=f"cats, attempt {n}"),
+    "code that awaits": lambda n: call("shell", command="await read('poll.csv')"),
+    "a call that is cut off": lambda n: Reply(
+        Message.from_tool_calls([call("shell").model_copy(update={"id": f"c{n}"})]), problem="Cut."
+    ),
     "empty replies": lambda n: "",
 }
 
@@ -54,6 +59,8 @@ WORK = {
     "a batch": [call("shell", command=f"gzip {n}.log") for n in range(40)],
     "test and edit": [call("shell", command=c) for n in range(9) for c in ("test", f"edit {n}")],
     "waiting": [call("shell", command="sleep 5; status")] * 12,
+    "waiting in Python": [call("shell", command="time.sleep(pause)")] * 12,
+    "an action that waits": [call("shell", command="wait")] * 12,
     "reading it all again": [call("shell", command=f"cat {n % 9}") for n in range(18)],
     "a status that changes": [call("status")] * 8,
 }

@@ -6,14 +6,8 @@ from app.llm import retries
 
 
 @pytest.fixture(autouse=True)
-def no_cloud(monkeypatch, tmp_path):
-    """The AWS libraries find a region here, and look nowhere else for credentials."""
+def aws_region(isolated, monkeypatch):
     monkeypatch.setenv("AWS_REGION", "us-west-2")
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-    for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"):
-        monkeypatch.setenv(name, str(tmp_path / "absent"))
-    for name in ("AWS_PROFILE", "AWS_BEARER_TOKEN_BEDROCK", "OLLAMA_HOST"):
-        monkeypatch.delenv(name, raising=False)
 
 
 @pytest.fixture

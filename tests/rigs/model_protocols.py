@@ -75,6 +75,10 @@ class Request:
         """On any protocol: dicts of `role`, `content` (text), `images`, `tool_calls` and so on."""
         return list(self.protocol.messages(self.body))
 
+    @cached_property
+    def signatures(self):
+        return self.protocol.signatures(self.body)
+
     @property
     def system(self):
         return "\n".join(each["content"] for each in self.messages if each["role"] == "system")
@@ -115,7 +119,7 @@ class Request:
 
     def forget_body(self):
         self.content = b"{}"
-        for name in ("body", "messages"):
+        for name in ("body", "messages", "signatures"):
             vars(self).pop(name, None)
 
 
@@ -355,11 +359,16 @@ class Anthropic(Protocol):
             if calls or rest:
                 yield message(turn["role"], rest, calls)
 
-    def signature(self, body, turns):
-        """A thinking block is bound to all that precedes it."""
-        prefix = [body.get("system"), body.get("tools"), body["messages"][:turns]]
-        text = re.sub(r', "cache_control": \{[^}]*\}', "", json.dumps(prefix))
-        return hashlib.sha256(text.encode()).hexdigest()[:24]
+    def signatures(self, body):
+        """A thinking block is bound to all that precedes it. One for each turn, and the next."""
+        digest, found = hashlib.sha256(), []
+        for part in [[body.get("system"), body.get("tools")], *body["messages"]]:
+            text = repr(part)
+            if "cache_control" in text:
+                text = re.sub(r", 'cache_control': \{[^}]*\}", "", text)
+            digest.update(text.encode())
+            found.append(digest.hexdigest()[:24])
+        return found
 
     def check(self, request):
         super().check(request)
@@ -368,12 +377,12 @@ class Anthropic(Protocol):
         demand("temperature" not in body, "temperature: Extra inputs are not permitted")
         demand(all("input_schema" in tool for tool in body.get("tools", [])), "Field required.")
         demand(all(a["role"] != b["role"] for a, b in pairwise(body["messages"])), "Role twice.")
-        for index, turn in enumerate(body["messages"]):
+        for turn, signature in zip(body["messages"], request.signatures, strict=False):
             demand(turn["content"], "Empty turn.")
             for block in turn["content"]:
                 demand(block.get("text", "x").strip(), "Text content blocks must be non-empty.")
                 if block["type"] == "thinking":
-                    bound = block["signature"] == self.signature(body, index)
+                    bound = block["signature"] == signature
                     demand(bound, "The block is bound to a different conversation.")
 
     def events(self, turn, request):
@@ -383,9 +392,7 @@ class Anthropic(Protocol):
         blocks = []
         if turn.reasoning:
             deltas = [{"type": "thinking_delta", "thinking": p} for p in halves(turn.reasoning)]
-            deltas.append(
-                {"type": "signature_delta", "signature": self.signature(request.body, None)}
-            )
+            deltas.append({"type": "signature_delta", "signature": request.signatures[-1]})
             blocks.append(({"type": "thinking", "thinking": "", "signature": ""}, deltas))
         if turn.text:
             deltas = [{"type": "text_delta", "text": part} for part in halves(turn.text)]
