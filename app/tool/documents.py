@@ -11,9 +11,9 @@ from typing import Any
 from app.exceptions import MissingExtra, ToolError
 from app.tool.base import ToolResult
 from app.tool.web.markdown import html_to_markdown, pdf_to_markdown
+from app.tool.workbook import TOO_WIDE, Sheets, read_in_child
 
 MAX_UNPACKED_BYTES = 500_000_000
-MAX_CELLS = 20_000_000
 MAX_IMAGE_SIDE = 1280
 IMAGES = {".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".tif", ".tiff"}
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
@@ -47,28 +47,12 @@ def reading(name: str) -> Iterator[None]:
         ) from None
 
 
-def read_sheets(content: bytes) -> dict[str, list[list[Any]]]:
+def read_sheets(content: bytes) -> Sheets:
     """The cells of each sheet of a workbook, from its first row. An empty cell is ""."""
-    from python_calamine import CalamineWorkbook
+    import python_calamine  # noqa: F401  (a missing extra is reported from here)
 
-    book = CalamineWorkbook.from_filelike(_unpackable(content))
-    knows_merges = b"opendocument" not in content[:100]
-    sheets, cells = {}, 0
-    for name in book.sheet_names:
-        sheet = book.get_sheet_by_name(name, load_merged_cells=knows_merges)
-        last_row, last_column = sheet.end or (0, 0)
-        if (cells := cells + (last_row + 1) * (last_column + 1)) > MAX_CELLS:
-            raise ToolError(f"The workbook spans more than {MAX_CELLS // 10**6} million cells.")
-        sheets[name] = grid = sheet.to_python(skip_empty_area=False)
-        for (top, left), (bottom, _) in sheet.merged_cell_ranges if knows_merges else []:
-            # A label that is merged over several rows belongs to each. A number counts once.
-            if (
-                top < last_row
-                and left <= last_column
-                and not isinstance(grid[top][left], int | float)
-            ):
-                for row in grid[top : bottom + 1]:
-                    row[left] = grid[top][left]
+    if (sheets := read_in_child(content, _unpacked_size(content))) is None:
+        raise ToolError(TOO_WIDE)
     return sheets
 
 
@@ -77,16 +61,24 @@ def cell_text(cell: object) -> str:
     return f"{cell:.15g}" if isinstance(cell, float) else str(cell)
 
 
+def _unpacked_size(content: bytes) -> int:
+    if not zipfile.is_zipfile(BytesIO(content)):
+        return len(content)
+    with zipfile.ZipFile(BytesIO(content)) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+    if size > MAX_UNPACKED_BYTES:
+        raise ToolError(f"The file unpacks to more than {MAX_UNPACKED_BYTES // 10**6} MB.")
+    return size
+
+
 def _unpackable(content: bytes) -> BytesIO:
-    if zipfile.is_zipfile(BytesIO(content)):
-        with zipfile.ZipFile(BytesIO(content)) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-                raise ToolError(f"The file unpacks to more than {MAX_UNPACKED_BYTES // 10**6} MB.")
+    _unpacked_size(content)
     return BytesIO(content)
 
 
 def _table(rows: Iterable[Sequence[object]]) -> str:
-    cells = [[" ".join(cell_text(c).split()).replace("|", r"\|") for c in row] for row in rows]
+    filled = (row for row in rows if row.count("") < len(row))
+    cells = [[" ".join(cell_text(c).split()).replace("|", r"\|") for c in row] for row in filled]
     cells = [row for row in cells if any(row)]
     ruled = [cells[0], ["---"] * len(cells[0]), *cells[1:]] if cells else []
     return "\n".join(f"| {' | '.join(row)} |" for row in ruled)

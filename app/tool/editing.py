@@ -4,9 +4,8 @@ import re
 from dataclasses import dataclass
 
 from app.exceptions import ToolError
-from app.sandbox.text import encoding_of
+from app.sandbox.text import BOM, encoding_of
 
-BOM = "\ufeff"
 LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 LINE_END = re.compile(r"\r\n|\r|\n")
 NEWLINE = re.compile(r"\r?\n")
@@ -21,9 +20,7 @@ class TextFile:
             raise ToolError(f"{path} is over 50 MB. Work on it with code.")
         self.path, self.encoding = path, encoding_of(content)
         text = content.decode(self.encoding, errors="replace")
-        if (
-            text.encode(self.encoding, errors="replace") != content
-        ):  # keep the odd bytes as they are
+        if text.encode(self.encoding, errors="replace") != content:  # odd bytes must stay
             self.encoding = "utf-8" if self.encoding == "utf-8" else "ascii"
             text = content.decode(self.encoding, errors="surrogateescape")
         if "\0" in text:

@@ -9,6 +9,7 @@ from pydantic import Field
 from app.exceptions import ToolError
 from app.runtime import Runtime
 from app.sandbox.core.exceptions import SandboxFileNotFound, SandboxIsAFolder
+from app.sandbox.text import doubt_about
 from app.tool.base import BaseTool, ToolResult
 from app.tool.editing import Change, TextFile
 
@@ -108,8 +109,9 @@ class StrReplaceEditor(BaseTool):
             )
         first, last = change.lines
         file = TextFile(path, change.after or b"")
+        doubt = doubt_about(path, change.after or b"", file.encoding)
         excerpt = file.numbered(max(1, first - CONTEXT_LINES), last + CONTEXT_LINES)
-        return ToolResult(output=f"Edited {path}:\n{excerpt}")
+        return ToolResult(output=f"Edited {path}:\n{excerpt}", system=doubt)
 
     def only_reads(self, arguments: dict[str, Any]) -> bool:
         return arguments.get("command") == "view"
@@ -169,9 +171,10 @@ class StrReplaceEditor(BaseTool):
         count = len(file.lines())
         if not count:
             return ToolResult(output="(empty)")
+        doubt = doubt_about(path, content, file.encoding)
         if not view_range:
-            return ToolResult(output=file.numbered())
+            return ToolResult(output=file.numbered(), system=doubt)
         first, last = max(view_range[0], 1), count if view_range[-1] == -1 else view_range[-1]
         if len(view_range) != 2 or first > min(last, count):
             raise ToolError(f"view_range must be [first, last], and {path} has {count} lines.")
-        return ToolResult(output=file.numbered(first, last))
+        return ToolResult(output=file.numbered(first, last), system=doubt)

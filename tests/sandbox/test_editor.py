@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from app.sandbox.text import decode
 from app.tool import StrReplaceEditor
 from app.tool.editing import TextFile
 
@@ -47,7 +48,9 @@ async def test_tabs_line_endings_permissions_and_links_are_kept(box, workspace):
 async def test_the_encoding_and_its_mark_are_kept(box, workspace, encoding):
     file = workspace / "中文.txt"
     file.write_bytes(CHINESE.encode(encoding))
-    assert await box.edit("view", file) == "1\t你好，世界\n2\t第二行：价格 100 元"
+    view = await box.call("str_replace_editor", command="view", path=str(file))
+    assert view.output == "1\t你好，世界\n2\t第二行：价格 100 元"
+    assert "is a guess: gb18030" in view.system if encoding == "gbk" else not view.system
     await box.edit("str_replace", file, old_str="你好", new_str="再见")
     await box.call("file_saver", file_path=str(file), content="完\n", mode="a")
     assert file.read_bytes() == (CHINESE.replace("你好", "再见") + "完\n").encode(encoding)
@@ -128,6 +131,18 @@ async def test_a_tool_works_without_an_agent():
     await editor.execute("create", "a.txt", file_text="alone")
     assert (await editor.execute("view", "a.txt")).output == "1\talone"
     await editor.cleanup()
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("a\nb\na\nb\n\tcafé", "cp1252"),
+        ("\ufeffé文", "utf-16-be"),
+        ("<meta charset=windows-1251><p>Москва и Казань", "cp1251"),
+    ],
+)
+def test_a_last_letter_a_mark_and_a_declaration_are_heeded(text, encoding):
+    assert decode(text.encode(encoding)) == text
 
 
 surroundings = st.lists(

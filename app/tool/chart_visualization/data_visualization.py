@@ -9,7 +9,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 from pydantic.json_schema import SkipJsonSchema
 
 from app.exceptions import ToolError
-from app.sandbox.text import decode
+from app.sandbox.text import BOM, decode
 from app.schema import Data
 from app.tool.base import BaseTool, ToolResult
 from app.tool.chart_visualization.request import Aggregate, ChartRequest, ChartType, Period
@@ -75,7 +75,7 @@ class DataVisualization(BaseTool):
         return ToolResult(output="\n\n".join(reports))
 
     async def _listed(self, json_path: str) -> list[tuple[str, str | None]]:
-        text = decode(await self.runtime.sandbox.read_file(json_path)).removeprefix("\ufeff")
+        text = decode(await self.runtime.sandbox.read_file(json_path)).removeprefix(BOM)
         try:
             charts = TypeAdapter(list[ListedChart]).validate_json(text)
         except ValidationError:

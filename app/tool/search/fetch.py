@@ -8,10 +8,11 @@ import httpx2
 
 from app.exceptions import ToolError
 from app.runtime import Runtime
+from app.sandbox.text import BOM, decode
 from app.tool.search.blocking import check_status
 from app.tool.search.http import client, reason
 from app.tool.web.addresses import check_host, check_url, leads_inward
-from app.tool.web.markdown import is_pdf, to_markdown
+from app.tool.web.markdown import html_to_markdown, is_pdf, pdf_to_markdown
 
 MAX_REDIRECTS = 10
 
@@ -77,11 +78,9 @@ async def _check_peer(step: str, details: dict[str, Any]) -> None:
 def _as_text(response: httpx2.Response, content: bytes) -> str:
     kind = response.headers.get("content-type", "text/html").partition(";")[0].strip().lower()
     if is_pdf(content):
-        return to_markdown(content)
+        return pdf_to_markdown(content)
     if not (kind.startswith("text/") or kind.endswith(("json", "xml"))):
         raise ToolError(f"it is {kind}, not text")
-    if "html" not in kind:
-        return content.decode(response.encoding or "utf-8", "replace")
     charset = response.charset_encoding and response.encoding
-    html = content.decode(charset, "replace") if charset else content
-    return to_markdown(html, str(response.url), main_only=True)
+    text = (content.decode(charset, "replace") if charset else decode(content)).removeprefix(BOM)
+    return html_to_markdown(text, str(response.url), main_only=True) if "html" in kind else text

@@ -6,6 +6,7 @@ import math
 import re
 import unicodedata
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import islice, pairwise
 from typing import Any, NamedTuple
@@ -49,13 +50,14 @@ def split_text(text: str) -> tuple[list[Row], str]:
     return tidy(rows), separator
 
 
-def tidy(rows: list[Row]) -> list[Row]:
-    for row in rows:
+def tidy(rows: Iterable[Row]) -> list[Row]:
+    kept = [row for row in rows if row.filled]
+    for row in kept:
         row.cells[:] = [
             unicodedata.normalize("NFC", " ".join(cell.split())) if isinstance(cell, str) else cell
             for cell in row.cells
         ]
-    return [row for row in rows if row.filled]
+    return [row for row in kept if row.filled]
 
 
 def find_header(rows: list[Row]) -> int:
@@ -95,14 +97,15 @@ def names_units(row: Row) -> bool:
     return all(isinstance(cell, str) and re.fullmatch(unit, cell) for cell in row.cells)
 
 
-def says_total(row: Row) -> bool:
-    return any(isinstance(cell, str) and TOTAL.fullmatch(cell) for cell in row.cells[:3])
+def split_totals(rows: list[Row]) -> tuple[list[Row], list[Row], list[Row]]:
+    """The data, the totals, and the data that only says it is one: "Total" is also a company."""
+    labels = {cell for row in rows for cell in row.cells[:3] if isinstance(cell, str)}
+    if not (words := set(filter(TOTAL.fullmatch, labels))):
+        return rows, [], []
 
+    def says_total(row: Row) -> bool:
+        return not words.isdisjoint(row.cells[:3])
 
-def split_totals(rows: list[Row]) -> tuple[list[Row], list[Row]]:
-    """The data, and the rows that say they are totals and add up: "Total" is also a company."""
-    if not any(map(says_total, rows)):
-        return rows, []
     data, totals = [], []
     overall: defaultdict[tuple[int, str], float] = defaultdict(float)
     section = overall.copy()
@@ -124,7 +127,7 @@ def split_totals(rows: list[Row]) -> tuple[list[Row], list[Row]]:
         for key, number in numbers.items():
             overall[key] += number
             section[key] += number
-    return data, totals
+    return data, totals, list(filter(says_total, data))
 
 
 def _reader(text: str, separator: str) -> Any:

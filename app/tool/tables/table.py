@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from app.exceptions import ToolError
-from app.sandbox.text import decode
+from app.sandbox.text import BOM, doubt_about, encoding_of
 from app.tool.documents import WORKBOOKS, cell_text, read_sheets, reading
 from app.tool.tables import layout, values
 from app.tool.tables.layout import Row
@@ -56,7 +56,7 @@ def read_table(
     marks = values.decimal_marks(each for cells in numbers.values() for each in cells.values())
     for name, cells in columns.items():
         # Unless semicolons or commas hint at another country, 1.234 is a fraction.
-        is_plain = separator != ";" and not any("," in str(cell) for cell in numbers[name])
+        is_plain = separator != ";" and "," not in "".join(map(str, numbers[name]))
         mark = next(iter(marks)) if len(marks) == 1 else "." if is_plain else None
         try:
             table.units[name] = values.unit_of(numbers[name])
@@ -101,15 +101,18 @@ def _rows(name: str, content: bytes, sheet: str | None, notes: list[str]) -> tup
         raise ToolError(f"{name} is over the limit of {MAX_BYTES // 10**6} MB. Use Python.")
     suffix = PurePath(name).suffix.lower()
     if not content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        text = decode(content).removeprefix("\ufeff")
+        encoding = encoding_of(content)
+        text = content.decode(encoding, errors="replace").removeprefix(BOM)
         if "\0" in text:
             raise ToolError(f"{name} holds NUL bytes, so it is damaged or not a table.")
         if suffix in {".json", ".jsonl", ".pdf", ".html", *WORKBOOKS} - {".xls"}:
             raise ToolError(f"{name} is neither CSV, TSV nor a workbook.")
+        if doubt := doubt_about(name, content, encoding):
+            notes.append(doubt)
         return layout.split_text(text)
     with reading(name):
         sheets = {
-            title: layout.tidy([Row(line, cells) for line, cells in enumerate(grid, 1)])
+            title: layout.tidy(Row(line, cells) for line, cells in enumerate(grid, 1))
             for title, grid in read_sheets(content).items()
         }
     if sheet is None:
@@ -137,15 +140,15 @@ def _under_header(
     units = [body.pop(0)] if body and layout.names_units(body[0]) else []
     if left_out := [*(row for row in rows if row.line < header_line), *units, *footer]:
         notes.append(f"Not data, so left out: {_listed(left_out)}.")
-    body, totals = layout.split_totals(body)
+    body, totals, doubtful = layout.split_totals(body)
     if totals:
         notes.append(f"Totals, so left out: {_listed(totals)}.")
-    if doubtful := list(filter(layout.says_total, body)):
+    if doubtful:
         notes.append(f"Kept as data, since it is not a sum of other rows: {_listed(doubtful)}.")
     if not body:
         raise ToolError(f"There are no rows below the column names in line {header_line}.")
     for row in body:
-        if header and any(cell != "" for cell in row.cells[len(header) :]):
+        if 0 < len(header) < len(row.cells) and set(row.cells[len(header) :]) != {""}:
             raise ToolError(
                 f"There are {len(header)} column names, but more cells in {row}. "
                 "A value that holds the separator needs quotation marks."

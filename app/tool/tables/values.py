@@ -11,9 +11,13 @@ import pandas as pd
 Decimal = Literal[".", ","]
 MISSING = {"", "-", "--", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none"}
 UNIT = r"(?:[A-Z]{0,2}\$|[€£¥₹%元]|USD|EUR|GBP|CNY|RMB|CHF|JPY)"
+ANY_UNIT = re.compile(UNIT)
 DECORATED = re.compile(
     rf"([-+(]?) ?({UNIT})? ?([-(]?)([0-9.,][0-9.,' ]*?(?:[eE][-+]?[0-9]+)?) ?({UNIT})? ?([-)]?)"
 )
+# Most cells. Three digits after a point could be thousands, so those take the long way.
+PLAIN = re.compile(r"-?[0-9]+(\.(?![0-9]{3}$)[0-9]+)?")
+CODE = re.compile(r"0[0-9]+|[0-9]{16,}")
 SPELLINGS = {
     mark: re.compile(
         rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{group}' ][0-9]{{2,3}})*[{group}' ][0-9]{{3}}"
@@ -47,6 +51,8 @@ def readings(cell: object) -> dict[str, float]:
     if not isinstance(cell, str):
         is_number = isinstance(cell, int | float) and not isinstance(cell, bool)
         return dict.fromkeys(".,", float(cell)) if is_number else {}  # type: ignore[arg-type]
+    if plain := PLAIN.fullmatch(cell):
+        return dict.fromkeys("." if plain[1] else ".,", float(cell))
     parts = DECORATED.fullmatch(_plain(cell))
     if not parts or ("(" in cell) != (")" in cell):
         return {}
@@ -82,7 +88,7 @@ def unit_of(cells: Iterable[object]) -> str:
     """The currency or percent sign that the numbers carry."""
     unit = ""
     for cell in cells:
-        if isinstance(cell, str) and (found := re.search(UNIT, _plain(cell))):
+        if isinstance(cell, str) and (found := ANY_UNIT.search(_plain(cell))):
             if unit not in ("", found[0]):
                 raise Unclear(cell, f"is in {found[0]}, while other cells are in {unit}")
             unit = found[0]
@@ -91,7 +97,7 @@ def unit_of(cells: Iterable[object]) -> str:
 
 def is_code(cell: object) -> bool:
     """Digits that name something, and that a number would spoil: 007, or a card number."""
-    return isinstance(cell, str) and re.fullmatch(r"0[0-9]+|[0-9]{16,}", cell) is not None
+    return isinstance(cell, str) and CODE.fullmatch(cell) is not None
 
 
 def is_date(cell: object) -> bool:

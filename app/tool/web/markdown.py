@@ -18,20 +18,10 @@ def is_pdf(content: bytes) -> bool:
     return content[:1024].lstrip().startswith(b"%PDF-")
 
 
-def to_markdown(content: bytes | str, url: str = "", *, main_only: bool = False) -> str:
-    """HTML or a PDF. `main_only` leaves out a page's menus, adverts and links."""
-    if isinstance(content, bytes) and is_pdf(content):
-        return pdf_to_markdown(content)
-    return html_to_markdown(content, url, main_only=main_only)
-
-
-def html_to_markdown(html: bytes | str, url: str = "", *, main_only: bool = False) -> str:
+def html_to_markdown(html: str, url: str = "", *, main_only: bool = False) -> str:
+    """`main_only` leaves out a page's menus, adverts and links."""
     from html_to_markdown import ConversionOptions, PreprocessingOptions, convert
 
-    if isinstance(html, bytes):
-        from charset_normalizer import from_bytes
-
-        html = str(from_bytes(html).best() or "")
     if main_only and html.count("<") <= MAX_ARTICLE_TAGS:
         from trafilatura import extract
 

@@ -59,6 +59,21 @@ def test_excel():
     )
 
 
+@pytest.mark.parametrize("corner", ["XFD1048576", "CA1048576"])
+def test_a_stray_value_in_a_far_corner_is_refused(corner):
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active[corner] = 1
+    with pytest.raises(ToolError, match="stray value"):
+        view_document("a.xlsx", saved(book))
+
+
+def test_a_sheet_that_is_a_chart_does_not_stop_the_others():
+    book = openpyxl.Workbook()
+    book.active.append(["a", 1])
+    book.create_chartsheet().add_chart(openpyxl.chart.BarChart())
+    assert "| a | 1 |" in view_document("a.xlsx", saved(book)).output
+
+
 def test_powerpoint():
     deck, numbers = Presentation(), CategoryChartData()
     slide = deck.slides.add_slide(deck.slide_layouts[5])

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from app.exceptions import ToolError
 from app.tool.tables import table as reader
+from app.tool.tables import values
 from app.tool.tables.table import read_table
 
 CLEAN = "date,region,revenue\n2024-01-05,华北,1200.5\n2024-01-19,华东,-310.25\n2024-02-02,华南,45\n"
@@ -72,6 +73,19 @@ def test_a_table_as_people_save_it_reads_like_a_clean_one(form):
 )
 def test_even_a_tiny_table_in_a_legacy_encoding_keeps_its_labels(text, encoding):
     assert read(text.encode(encoding)).frame.equals(read(text).frame)
+
+
+def test_an_encoding_that_was_guessed_is_named_with_the_remedy():
+    (note,) = read("town;sum\nKöln;1".encode("cp1252")).notes
+    assert "is a guess: gb18030" in note and "save a copy as UTF-8" in note
+    for encoding in ("utf-8", "utf-8-sig", "utf-16"):
+        assert not read("town;sum\nKöln;1".encode(encoding)).notes
+
+
+@given(st.from_regex(values.PLAIN, fullmatch=True))
+@settings(derandomize=True, max_examples=60, deadline=None)
+def test_a_plain_number_reads_as_it_does_with_a_unit(number):
+    assert values.readings(number) == values.readings(f"{number} %")
 
 
 def test_a_workbook_with_a_cover_sheet_and_a_table_that_starts_further_in():
