@@ -80,6 +80,10 @@ class Sandbox(ABC):
     def open(self, notify: Listener) -> Channel:
         """Start the worker. This runs in a thread of its own."""
 
+    def advice(self, failure: str) -> str | None:
+        """What the model can do, if this back end's limits may have caused the failure."""
+        return None
+
     def connect(self) -> Connection:
         if not self.connection or self.connection.failure:
             loop, context = asyncio.get_running_loop(), copy_context()
@@ -91,7 +95,12 @@ class Sandbox(ABC):
         return self.connection
 
     async def request(self, action: str, content: bytes = b"", **arguments: Any) -> Reply:
-        return await ask(self.connect(), action, content, **arguments)
+        try:
+            return await ask(self.connect(), action, content, **arguments)
+        except SandboxFileError as error:
+            if advice := self.advice(error.message):
+                raise type(error)(f"{error.message} {advice}") from None
+            raise
 
     def locate(self, path: str) -> str:
         """What the worker calls `path`. Relative paths start at the workspace."""

@@ -69,11 +69,20 @@ def private_system_files() -> Iterator[Path]:
     """Such as /etc/shadow, which root could read."""
     for folder, folders, files in os.walk("/etc" if os.getuid() == 0 else ""):
         for path in (os.path.join(folder, name) for name in folders + files):
-            if not os.lstat(path).st_mode & 0o004:
-                yield Path(path).resolve()
+            with suppress(FileNotFoundError):
+                if not os.lstat(path).st_mode & 0o004:
+                    yield Path(path).resolve()
 
 
 def restrict_files(rules: dict[str, Any]) -> None:
+    """A file may vanish between its listing and its grant, as in /etc during an install."""
+    for _ in range(4):
+        with suppress(FileNotFoundError, RuntimeError):
+            return apply_grants(rules)
+    return apply_grants(rules)
+
+
+def apply_grants(rules: dict[str, Any]) -> None:
     import nono_py as nono
 
     grants = nono.CapabilitySet()

@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import re
 import site
 import subprocess
 import sys
@@ -15,7 +16,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from app.config import Settings
-from app.config.settings import SECRET_NAME
+from app.config.secrets import SECRET_NAME
 from app.events import Listener
 from app.exceptions import ConfigError
 from app.sandbox import confine, policy
@@ -25,6 +26,8 @@ from app.sandbox.worker import files, processes, shells
 
 WORKER = [sys.executable, "-I", "-S", "-c", BOOTSTRAP]
 CONFINE = [sys.executable, "-I", str(Path(__file__).with_name("confine.py"))]
+REFUSED = re.compile(r"permission denied|operation not permitted|EACCES", re.IGNORECASE)
+NO_PROGRAM = re.compile(r"(command|sh: \d+: \S+) not found")
 
 
 def package_folders() -> list[str]:
@@ -133,15 +136,32 @@ class Confined(Unconfined):
             "written, and the user's other files cannot be read."
         )
 
+    def advice(self, failure: str) -> str | None:
+        if REFUSED.search(failure):
+            return (
+                "The sandbox may be the cause, and sudo does not help. It can write only the "
+                "working folder and $TMPDIR (not /tmp), and cannot read the user's other files or "
+                f"use {'Unix sockets' if self.network else 'the network'}. If the task needs "
+                "another path, ask the user to run again with --allow PATH."
+            )
+        if NO_PROGRAM.search(failure):
+            return (
+                "The sandbox hides most programs in the user's home folder. Install it with pip or "
+                "into the working folder, or ask the user to run again with --allow FOLDER."
+            )
+        return None
+
+    def writable(self) -> list[Path]:
+        return [path.expanduser().resolve() for path in (self.workspace, *self.config.allow)]
+
     def variables(self) -> dict[str, str]:
-        return policy.passed_variables(super().variables())
+        return policy.passed_variables(super().variables(), self.writable())
 
     def command(self, scratch: str) -> list[str]:
-        writable = [self.workspace, Path(scratch), *self.config.allow]
         rules = {
             "read": policy.readable(package_folders()),
             "hide": policy.hidden(self.settings),
-            "write": [path.expanduser().resolve() for path in writable],
+            "write": [*self.writable(), scratch],
             "network": self.network,
             "memory": self.config.memory_bytes,
             "processes": self.config.process_limit,

@@ -40,6 +40,8 @@ async def run_code(
         remark = f"This ran in a new {name}: earlier variables and background jobs are gone."
     elif ran.timed_out:
         remark = "Variables are kept."
+    elif error:
+        remark = runtime.sandbox.advice(ran.output)
     if not output and not error:
         output = "Nothing was printed." if language == "python" else "Exit code 0, no output."
     return CLIResult(output=output, error=error, system=remark)

@@ -62,6 +62,65 @@ async def test_allow_widens_the_reach(workspace, diary):
     assert diary.read_text() == "my diary"
 
 
+async def test_a_refusal_says_what_to_do_instead(box, diary):
+    for refused in [
+        await box.bash(f"cat '{diary}'"),
+        await box.python(f"open({str(diary)!r})"),
+        await box.edit("view", diary),
+    ]:
+        assert "$TMPDIR" in refused and "--allow PATH" in refused
+    assert "--allow FOLDER" in await box.bash("no-such-program")
+    assert await box.bash("echo Permission denied") == "Permission denied"
+
+
+async def test_the_users_toolchains_and_mirrors_work_without_their_passwords(
+    workspace, tmp_path, monkeypatch
+):
+    home, node = tmp_path / "user", ".nvm/versions/node/v22"
+    files = {
+        f"{node}/bin/from-nvm": "#!/bin/sh\necho nvm",
+        "tools/allowed": "#!/bin/sh\necho allowed",
+        "bin/cat": "#!/bin/sh\necho out of reach",
+        f"{node}/etc/npmrc": "_authToken=hunter2",
+        ".npmrc": "registry=http://127.0.0.1:9/npm/\n//127.0.0.1:9/:_authToken=hunter2",
+        ".config/pip/pip.conf": "[global]\nindex-url = http://127.0.0.1:9/simple\n"
+        "extra-index-url = http://me:hunter2@127.0.0.1:9/private",
+    }
+    for name, text in files.items():
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_text(text)
+        (home / name).chmod(0o755)
+    for name in [name for name in os.environ if name.upper().startswith(("PIP_", "NPM_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("PATH", f"{home}/{node}/bin:{home}/tools:{home}/bin", prepend=":")
+    async with Box("confined", workspace, allow=[home / "tools"]) as box:
+        assert await box.bash("from-nvm; allowed; echo cat | cat") == "nvm\nallowed\ncat"
+        assert "denied" in await box.bash(f"touch {home}/{node}/bin/planted")
+        seen = await box.bash(f"env; cat {home}/{node}/etc/npmrc {home}/.npmrc")
+    assert "PIP_INDEX_URL=http://127.0.0.1:9/simple" in seen
+    assert "NPM_CONFIG_REGISTRY=http://127.0.0.1:9/npm/" in seen
+    assert "hunter2" not in seen
+
+
+def test_a_file_that_vanishes_during_the_start_does_not_stop_it(diary):
+    program = f"""
+import os, nono_py
+from app.sandbox import confine
+def apply(grants, real=nono_py.apply):
+    if os.path.exists("brief"):
+        os.unlink("brief")
+    real(grants)
+nono_py.apply = apply
+confine.restrict_files({{"read": ["brief"], "hide": [], "write": [], "network": 1}})
+print("started", flush=True)
+open({str(diary)!r})
+"""
+    Path("brief").touch()
+    trial = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert trial.stdout == "started\n" and "PermissionError" in trial.stderr
+
+
 async def test_config_inside_a_readable_folder_stays_hidden(
     workspace, tmp_path, diary, monkeypatch
 ):
