@@ -11,6 +11,7 @@ import pytest
 from app.agent.mcp import MCPHost
 from app.config import LLMSettings
 from app.llm import LLM
+from app.runtime import Runtime
 from tests.rigs import mcp_sdk_server
 from tests.rigs.mcp_peers import CLIENT_1X, REFERENCE_SERVERS, everything, python_programs
 from tests.rigs.mcp_stub import stub, wait_until
@@ -71,15 +72,18 @@ async def test_everything(connect, listening, port, tmp_path, workspace, transpo
         assert (await clients.use("e_echo", message="again")).output == "Echo: again"
 
 
-@pytest.mark.parametrize("protocol", ["chat", "responses", "anthropic", "ollama"])
-async def test_every_provider_accepts_the_tools(configure, protocol):
+async def test_every_provider_accepts_the_tools(configure):
     configure(everything={"command": str(everything())}, stub=stub())
-    script = [call("mcp_everything_get-tiny-image"), "Done."]
-    with ModelServer(script) as model:
-        agent = MCPHost(llm=LLM(llm_config=LLMSettings(**model.settings(protocol))))
-        assert await agent.run("Go.") == "Done."
-    assert not model.refused
-    assert not any(message.is_error for message in agent.messages)
+    async with Runtime() as runtime:  # one start of the servers for all
+        for protocol in ("chat", "responses", "anthropic", "ollama"):
+            with ModelServer([call("mcp_everything_get-tiny-image"), "Done."]) as model:
+                llm = LLM(llm_config=LLMSettings(**model.settings(protocol)))
+                agent = MCPHost(llm=llm, runtime=runtime)
+                await agent.initialize_mcp_servers()
+                await agent.mcp_clients.settle()
+                assert await agent.run("Go.") == "Done.", protocol
+            assert not model.refused, protocol
+            assert not any(message.is_error for message in agent.messages), protocol
 
 
 @pytest.mark.parametrize("transport", ["stdio", "http"])

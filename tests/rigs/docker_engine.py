@@ -17,10 +17,13 @@ from pathlib import Path
 from threading import Thread
 
 import docker
+import pytest
 from filelock import FileLock
 
 IMAGE = "sandbox-test:latest"
 CACHE = Path.home() / ".cache" / "openmanus-tests"
+# On a new machine, the first test to need the engine also waits for the image to be built.
+MARKS = [pytest.mark.slow, pytest.mark.timeout(600)]
 LEAVE_THE_NETWORK_ALONE = [
     *("--iptables=false", "--ip6tables=false", "--ip-forward=false", "--ip-masq=false"),
     "--bridge=none",

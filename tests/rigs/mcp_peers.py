@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from filelock import FileLock
 
 CACHE = Path.home() / ".cache/openmanus-tests"
@@ -32,13 +33,24 @@ def python_programs(*pins):
 
     def commands(folder):
         yield [sys.executable, "-m", "venv", "--without-pip", folder]
-        yield ["uv", "pip", "install", "--python", folder / "bin/python", *pins]
+        yield [
+            sys.executable,
+            "-m",
+            "uv",
+            "pip",
+            "install",
+            "--python",
+            folder / "bin/python",
+            *pins,
+        ]
 
     return _installed(pins, commands) / "bin"
 
 
 def everything():
     """The reference server that uses every part of the protocol."""
+    if not shutil.which("npm"):
+        pytest.skip("npm is not installed")
 
     def commands(folder):
         yield ["npm", "install", "--prefix", folder, "--no-audit", "--ignore-scripts", EVERYTHING]

@@ -34,7 +34,7 @@ def can_confine():
         pytest.skip(f"this system cannot confine: {reason}")
 
 
-@pytest.fixture(params=["confined", "none", pytest.param("docker", marks=pytest.mark.slow)])
+@pytest.fixture(params=["confined", "none", pytest.param("docker", marks=docker_engine.MARKS)])
 def backend(request):
     if needed := {"docker": "engine", "confined": "can_confine"}.get(request.param):
         request.getfixturevalue(needed)

@@ -18,11 +18,11 @@ from app.sandbox import docker as backend
 from app.sandbox import engine as engine_module
 from app.sandbox.choice import choose_sandbox
 from app.sandbox.core.exceptions import SandboxUnavailable
-from tests.rigs.docker_engine import IMAGE
+from tests.rigs.docker_engine import IMAGE, MARKS
 from tests.rigs.registry import Registry
 from tests.rigs.sandboxes import TOOLS, Box, settings_for
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("engine")]
+pytestmark = [*MARKS, pytest.mark.usefixtures("engine")]
 CONFIG = SandboxSettings(image=IMAGE, memory_limit="128m")
 
 

@@ -50,6 +50,7 @@ async def test_python_goes_on_after_a_timeout_or_a_crash(box):
     await until(lambda: not sleeper.count())
     assert ("reset" in stopped) != (await box.python("kept") == "2")
 
+    await box.python("pass")  # so that no start counts towards the timeout
     deaf = "import signal; signal.signal(2, signal.SIG_IGN); print('partial')\nwhile True: pass"
     stopped = await box.python(deaf, timeout=1)
     assert stopped.startswith("partial") and "are reset" in stopped

@@ -9,7 +9,7 @@ from app.runtime import Runtime
 from app.sandbox import daytona
 from app.sandbox.core.exceptions import SandboxError, SandboxUnavailable
 from app.sandbox.mirror import place
-from tests.rigs.docker_engine import Relay
+from tests.rigs.docker_engine import MARKS, Relay
 from tests.rigs.sandboxes import Box, settings_for, until
 
 
@@ -31,7 +31,7 @@ def engine_over_tcp(engine, engine_address, monkeypatch):
         yield
 
 
-@pytest.fixture(params=["daytona", pytest.param("docker", marks=pytest.mark.slow)])
+@pytest.fixture(params=["daytona", pytest.param("docker", marks=MARKS)])
 def backend(request):
     request.getfixturevalue("service" if request.param == "daytona" else "engine_over_tcp")
     return request.param
