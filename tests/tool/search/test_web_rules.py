@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.tool.web.addresses import host_of, is_forbidden, leads_inward
-from app.tool.web.markdown import to_markdown
+from app.tool.web.markdown import html_to_markdown
 from app.tool.web.untrusted import CLOSING, OPENING, mark_untrusted
 
 
@@ -92,6 +92,6 @@ def test_a_whole_page_keeps_links_and_tables_but_no_scripts_or_typed_values():
         '<nav><a href="/next">Next</a></nav><form><p>Log in<input type=password value=hunter2>'
         "</form><script>x()</script><table><tr><th>a<th>b<tr><td>1<td>2</table>"
     )
-    assert to_markdown(html, "http://site.test/page") == (
+    assert html_to_markdown(html, "http://site.test/page") == (
         "[Next](http://site.test/next)\n\nLog in\n\n| a | b |\n| --- | --- |\n| 1 | 2 |"
     )
