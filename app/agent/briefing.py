@@ -7,7 +7,7 @@ from pathlib import Path
 
 from app.prompts import prompt
 from app.runtime import Runtime
-from app.todo import is_todo
+from app.tool.todo import is_todo
 from app.tool.tool_collection import ToolCollection
 from app.workspace import Workspace
 

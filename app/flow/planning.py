@@ -15,9 +15,9 @@ from app.flow.step import MAX_RESULT_CHARACTERS, attempt, begin_attempt, label
 from app.plan import Plan, PlanStep, PlanStepStatus, one_line
 from app.prompts import prompt
 from app.runtime import Runtime
-from app.scheduler import Job, run_jobs
 from app.schema import Message, Status
 from app.tool.planning import PlanningTool, publish
+from app.tool.scheduler import Job, run_jobs
 
 __all__ = ["PlanStepStatus", "PlanningFlow"]
 

@@ -15,9 +15,9 @@ from app.plan import Plan, PlanStep
 from app.prompts import prompt
 from app.runtime import Runtime
 from app.schema import RunResult, Status
-from app.todo import is_todo
 from app.tool.delegate import pass_on_stop
 from app.tool.planning import publish
+from app.tool.todo import is_todo
 from app.workspace import Listing, Workspace
 
 MAX_RESULT_CHARACTERS = 16_000

@@ -15,9 +15,9 @@ from app.exceptions import (
 )
 from app.prompts import prompt
 from app.runtime import Runtime
-from app.scheduler import run_jobs
 from app.schema import RunResult, Status
 from app.tool.base import BaseTool, ToolResult, as_text
+from app.tool.scheduler import run_jobs
 
 MAX_ITEMS = 1000
 ITEM = "item-"

@@ -9,10 +9,10 @@ from app.events import AgentStarted, PlanUpdated, RunStarted
 from app.exceptions import ToolError
 from app.journal import read_events
 from app.plan import Plan, PlanStep, PlanStepStatus
-from app.plan_editing import Steps, as_drafts, revise
 from app.runtime import Runtime, current_runtime
-from app.todo import write_todo
 from app.tool.base import BaseTool, ToolResult
+from app.tool.plan_editing import Steps, as_drafts, revise
+from app.tool.todo import write_todo
 
 
 def publish(plan: Plan, runtime: Runtime) -> None:
