@@ -77,7 +77,7 @@ def test_one_file_shows_the_whole_run_and_loads_nothing(page, workspace):
     expect(page.locator(".call .code")).to_have_text("draw(1)")
     for image in (".call img", ".said img"):
         expect(page.locator(image)).to_have_js_property("naturalWidth", 30)
-    page.get_by_role("button", name="site.html").click()
+    page.get_by_role("button", name="site.html", exact=True).click()
     expect(page.locator(".preview")).to_have_text(MARKUP)
     with page.expect_download() as download:
         page.get_by_role("button", name="Download").click()

@@ -68,7 +68,8 @@ export function callBody(call) {
   const output = call.output?.replace(/^<\/?untrusted_web_text>.*\n?/gm, "");
   const failed = state === "failed";
   if (name === "bash" && given.command) return terminal(asText(given.command), output, failed);
-  const screen = call.picture && screenOf(call.picture, /^URL: (.*)/m.exec(output ?? "")?.[1]);
+  const picture = call.picture ?? (state === "running" && call.screenBefore);
+  const screen = picture && screenOf(picture, /^URL: (.*)/m.exec(output ?? "")?.[1]);
   const isBrowser = name === "browser_use" && screen;
   const printed = output && terminal("", output, failed);
   if (name !== "python_execute" && !failed && printed) printed.classList.add("quiet");

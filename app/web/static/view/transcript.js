@@ -8,6 +8,7 @@ import { planParts } from "./plan.js";
 
 /** What these calls say is shown as a question or an answer instead. */
 const SPOKEN = ["terminate", "ask_human", "create_chat_completion"];
+const STRETCH = 40;
 const MAX_CHIPS = 12;
 const NO_FILES = { image: (_, alt) => alt, file: (_, label) => label };
 
@@ -19,13 +20,20 @@ class Lane {
   said = "";
   saidNode = null;
   draft = null;
+  /** The browser's latest picture, which stays up while the next action runs. */
+  screen = null;
 
   constructor(node) {
     this.node = node;
   }
 
+  /** Nodes go into stretches, and the browser skips the full ones that are out of sight. */
   add(node) {
-    return this.node.appendChild(node);
+    const last = this.node.lastChild;
+    if (last && last.childElementCount < STRETCH) return last.appendChild(node);
+    last?.classList.add("full");
+    this.node.append(h("div.stretch", node));
+    return node;
   }
 
   dropDraft() {
@@ -205,6 +213,7 @@ export class Transcript {
   on_tool_started(event, lane) {
     if (SPOKEN.includes(event.name)) return;
     const call = lane.calls.get(event.call_id) ?? this.#call(lane, event.call_id, event.name, {});
+    if (event.name === "browser_use") call.screenBefore = lane.screen;
     this.#change(call, { state: "running", given: event.arguments, began: event.time });
   }
 
@@ -227,6 +236,7 @@ export class Transcript {
       picture: message.base64_image ?? call.picture,
       seconds: time - call.began,
     });
+    if (call.name === "browser_use") lane.screen = call.picture;
   }
 
   on_approval_asked(event, lane) {
