@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from app.agent.turn import AFTER_THE_END
 from app.events import Briefed, Notice
 from app.past import Past
 from app.prompts import prompt
@@ -102,7 +103,7 @@ async def _conclude_again(agent: "ToolCallAgent") -> None:
             await agent.execute_tool(call)
             agent.messages = history
     if agent.state == AgentState.FINISHED:
-        agent.memory.close_open_calls("Not run: an earlier call ended the task.")
+        agent.memory.close_open_calls(AFTER_THE_END)
 
 
 def _after(latest_first: list[Message], call_id: str) -> int:

@@ -10,6 +10,8 @@ from app.prompts import prompt
 from app.schema import Memory, ToolCall
 from app.tool.tool_collection import ToolCollection
 
+AFTER_THE_END = "Not run: an earlier call ended the task."
+
 
 def only_reads(call: ToolCall, tools: ToolCollection) -> bool:
     tool = tools.get_tool(call.function.name)
@@ -47,4 +49,4 @@ def answering_every_call(memory: Memory, tools: ToolCollection) -> Iterator[None
             waiting = isinstance(stop, NeedsInput)
             memory.close_open_calls(prompt("unanswered" if waiting else "interrupted"))
         raise
-    memory.close_open_calls("Not run: an earlier call ended the task.")
+    memory.close_open_calls(AFTER_THE_END)
