@@ -1,4 +1,4 @@
-"""Runs by id: start, list, follow, resume, undo, fork, replay, export and delete. See docs/runs.md."""
+"""Runs by id: start, list, follow, resume, undo, fork, replay, export, delete. See docs/runs.md."""
 
 from typing import TYPE_CHECKING
 
