@@ -16,6 +16,7 @@ from app.runs.delivery import Courier
 from app.runs.mailbox import Mailbox
 
 BEAT_SECONDS = 1
+STOPPED = "This worker is stopping, or was silent for too long."
 log = logging.getLogger(__name__)
 
 
@@ -31,13 +32,11 @@ async def work(settings: Settings, on_ready: Callable[[], None]) -> None:
             if not mailbox.folder.parent.is_dir():
                 raise ConfigError(f"{settings.home} is not the server's OPENMANUS_HOME.")
             await courier.deliver(mailbox, activity.info().attempt)
-        except OpenManusError as error:
-            log.warning("Run %s is handed over: %s", order.run_id, error)
-            benign = ApplicationErrorCategory.BENIGN  # which the SDK logs without a traceback
-            raise ApplicationError(error.message, category=benign) from None
-        except asyncio.CancelledError:
-            log.warning("Run %s is handed over to another worker.", order.run_id)
-            raise
+        except (OpenManusError, asyncio.CancelledError) as error:
+            cause = error.message if isinstance(error, OpenManusError) else STOPPED
+            log.warning("Run %s is handed over: %s", order.run_id, cause)
+            # Temporal tries it again. The SDK logs a benign error without a traceback.
+            raise ApplicationError(cause, category=ApplicationErrorCategory.BENIGN) from None
         finally:
             beating.cancel()
 

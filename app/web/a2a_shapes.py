@@ -68,7 +68,9 @@ def card() -> types.AgentCard:
             for protocol in ("1.0", "0.3")
         ],
         capabilities={"streaming": True},
-        security_schemes={"token": {"http_auth_security_scheme": {"scheme": "Bearer"}}},
+        security_schemes={
+            "token": types.SecurityScheme(http_auth_security_scheme={"scheme": "Bearer"})
+        },
         security_requirements=[{"schemes": {"token": {}}}],
         default_input_modes=["text/plain", "*/*"],
         default_output_modes=["text/plain", "*/*"],

@@ -9,7 +9,7 @@ from tests.rigs.model_server import ModelServer, call
 from tests.rigs.temporal import NoTemporal, free_port, temporal, worker
 from tests.rigs.web_server import WAIT, WebServer, eventually, obey
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
 
 @pytest.fixture(scope="module")

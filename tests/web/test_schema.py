@@ -37,4 +37,3 @@ def test_no_request_makes_the_server_fail(known_run):
             ]
             ran = subprocess.run(command, capture_output=True, text=True)
     assert ran.returncode == 0, ran.stdout[-6000:] + ran.stderr[-2000:]
-    print(ran.stdout)
