@@ -43,7 +43,7 @@ async def write_report(plan: Plan, llm: LLM, runtime: Runtime) -> tuple[str, boo
         for call in reply.tool_calls or []:
             verdict = call.function.parsed_arguments() or {}
             text = str(verdict.get("answer") or text)
-            met = met and verdict.get("status") != "failure"
+            met = met and verdict.get("status") == "success"
     parts = [
         text.strip() or completed_results(plan, runtime.workspace),
         _listed("Not done:", plan.unmet()),

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from zlib import crc32
 
+from app.agent.answers import last_words
 from app.agent.base import BaseAgent
 from app.agent.planner import describe_request
 from app.agent.toolcall import ToolCallAgent
@@ -15,6 +16,7 @@ from app.plan import Plan, PlanStep
 from app.prompts import prompt
 from app.runtime import Runtime
 from app.schema import RunResult, Status
+from app.tool.base import Conclusion
 from app.tool.delegate import pass_on_stop
 from app.tool.planning import publish
 from app.tool.todo import is_todo
@@ -49,14 +51,15 @@ async def attempt(
             agent.available_tools.remove_tools("ask_human")  # it would hand its step to the user
         text = "\n\n".join(news) if tasks else _brief(plan, step, agent)
         result = await _ask(agent, text or None)
-        if not was_asked:
-            step.result = root.workspace.clip(result.answer, MAX_RESULT_CHARACTERS)
+        _note_answer(step, result, root.workspace, adds=was_asked)
         _note_files(plan, step, result, root.workspace)
         missing = result.missing_files
         if not was_asked and _only_replied(agent):
             publish(plan, root)
             result = await _ask(agent, question)
+            _note_answer(step, result, root.workspace, adds=True)
             _note_files(plan, step, result, root.workspace)
+            missing = list(dict.fromkeys(missing + result.missing_files))
     if result.status != Status.SUCCESS:
         return result.answer
     if _only_replied(agent) and not SAYS_SUCCESS.fullmatch(result.answer):
@@ -68,6 +71,16 @@ async def _ask(agent: BaseAgent, text: str | None) -> RunResult:
     await agent.run(text)
     pass_on_stop(agent.runtime)
     return agent.result
+
+
+def _note_answer(step: PlanStep, result: RunResult, workspace: Workspace, adds: bool) -> None:
+    """Asked for its outcome, an agent may only then do the work and say what it found."""
+    text = workspace.clip(result.answer, MAX_RESULT_CHARACTERS)
+    if not adds:
+        step.result = text
+    elif result.status == Status.SUCCESS and result.outcome_stated:
+        is_news = text not in step.result and text != last_words([], Conclusion())
+        step.result += f"\n\n{text}" if is_news else ""
 
 
 def _only_replied(agent: BaseAgent) -> bool:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 from typing import Annotated, Any
 
 from pydantic import (
@@ -124,6 +125,7 @@ def revise(
     # Drafts may number themselves as they like: their own ids come before the plan's.
     own_ids = {draft.id: id_ for draft, id_ in zip(drafts, ids, strict=True) if draft.id}
     previous = [step.id for step in items if step.status != PlanStepStatus.BLOCKED]
+    usual = {step.id: [before.id] for before, step in pairwise(plan.items)}
     for draft, match, id_ in zip(drafts, matches, ids, strict=True):
         if id_ in kept:
             step = kept[id_]
@@ -131,16 +133,29 @@ def revise(
             step = match.model_copy() if match else PlanStep(id=id_, text=draft.text)
             step.text, step.agent = draft.text, draft.agent or step.agent
             step.files = step.files if draft.files is None else draft.files
-            step.depends_on = previous
             if draft.depends_on is not None:
                 named = [n if own_ids.get(n, id_) == id_ else own_ids[n] for n in draft.depends_on]
                 step.depends_on = list(dict.fromkeys(named))
+            elif step.depends_on != usual.get(id_, []):
+                step.depends_on = _still_needed(step, items, plan, redo)
+            else:
+                step.depends_on = previous
         items.append(step)
         previous = [id_]
     if len(items) > limit:
         raise ToolError(f"A plan has at most {limit} steps, finished ones included.")
     _check_order(items)
     plan.items, plan.last_step_id = items, last_id
+
+
+def _still_needed(
+    step: PlanStep, earlier: list[PlanStep], plan: Plan, redo: PlanStep | None
+) -> list[str]:
+    """A step that had named its needs keeps them. Any new step before it may stand in for one."""
+    old = {each.id for each in plan.items}
+    needs = [id_ for id_ in step.depends_on if not redo or id_ != redo.id]
+    ids = [each.id for each in earlier]
+    return [id_ for id_ in needs if id_ in ids] + [id_ for id_ in ids if id_ not in old]
 
 
 def _matches(

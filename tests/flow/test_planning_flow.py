@@ -266,6 +266,26 @@ async def test_a_plain_reply_is_asked_once_for_its_outcome(runtime, outcome, sta
     assert flow.plan.items[0].result == "There are 12."
 
 
+async def test_what_an_agent_finds_after_the_question_is_passed_on(runtime):
+    llm = Cast({"plan": [plan("count", "use")], "count": ["I will count.", done("There are 12.")]})
+    await flow_of(llm, runtime).run("go")
+    assert "There are 12." in llm.seen["use"][0]
+
+
+async def test_a_file_that_is_claimed_after_the_question_must_exist(runtime):
+    runtime.settings.run_flow_config.max_retries = 0
+    llm = Cast({"plan": [plan("make")], "make": ["Ready.", done("I saved it to report.pdf.")]})
+    assert "report.pdf does not exist" in await flow_of(llm, runtime).run("go")
+
+
+@pytest.mark.parametrize("status", ["failed", "FAILURE", None])
+async def test_a_report_that_misspells_its_failure_is_no_success(runtime, status):
+    verdict = call("terminate", status=status, answer="No price was found.")
+    flow = flow_of(Cast({"plan": [plan("look")], "report": [verdict]}), runtime)
+    assert await flow.run("go") == "No price was found."
+    assert flow.result.status == "failed"
+
+
 async def test_an_agent_without_a_model_is_not_run_twice(runtime):
     runs = []
 

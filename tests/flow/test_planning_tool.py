@@ -9,7 +9,7 @@ from app.exceptions import ToolError
 from app.llm.scripted import ScriptedLLM, call
 from app.runs import reopen
 from app.tool import PlanningTool
-from tests.rigs.flows import plan
+from tests.rigs.flows import alone, plan
 
 
 async def planned(*steps):
@@ -190,3 +190,18 @@ async def test_a_resumed_agent_still_has_its_plan(workspace):
     assert "[x] 1. one" in await second.get_plan()
     assert await second.run("yes") == "Done."
     assert second.plan.step_statuses == ["completed"] * 2
+
+
+@pytest.mark.parametrize(
+    ("listed", "needs"),
+    [
+        (["Oslo", "Rome", "compare"], [[], [], ["1", "2"]]),
+        (["Oslo", "Rome", "Bern", "compare"], [[], [], ["2"], ["1", "2", "4"]]),
+        (["Milan", "Oslo", "compare"], [[], ["4"], ["1", "4"]]),
+        (["compare", "Oslo"], [[], ["3"]]),
+    ],
+)
+async def test_a_step_that_is_listed_again_as_text_still_waits_for_what_it_needs(listed, needs):
+    tool = await planned("Oslo", alone("Rome"), {"text": "compare", "depends_on": [1, 2]})
+    await tool.execute(command="update", steps=listed)
+    assert [step.depends_on for step in tool.plans["p"].items] == needs
