@@ -108,19 +108,21 @@ def _choices(
         return any_call(tools) if must_call or must_terminate else []
     if not attempts:
         asks_for_outcome = must_terminate and any(m.role == "tool" for m in messages[:start])
-        return work + calls(ASK) + (calls(TERMINATE) if asks_for_outcome else give_up)
+        return calls(TERMINATE) if asks_for_outcome else work
 
     last, earlier = attempts[-1], attempts[:-1]
     if last.failed:
-        if give_up and sum(each.failed for each in attempts[-MAX_FAILURES:]) == MAX_FAILURES:
+        failures = sum(each.failed for each in attempts[-MAX_FAILURES:])
+        if give_up and failures == MAX_FAILURES:
             reason = prompt("text_gave_up", error=last.output.splitlines()[-1][:300])
             return [_terminate("failure", json_literal(reason))]
-        return work + calls(ASK) + give_up
+        # Offered a way out any sooner, it takes it without trying.
+        return work + calls(ASK) + give_up if failures == MAX_FAILURES - 1 else work
     if last.is_doubtful and not any(each.is_doubtful for each in earlier):
         return work
     is_final = last.is_an_answer(tools) and not messages[-1].is_note
     is_repeat = any(each.call.function == last.call.function for each in earlier)
-    more = [] if is_final or is_repeat else work + give_up
+    more = [] if is_final or is_repeat else work
     if TYPED in offered:
         return more + calls(TYPED)
     known = " ".join([request, *(each.output for each in attempts if not each.failed)])

@@ -48,9 +48,11 @@ def tagged(name, **arguments):
     return f"<tool_call>{json.dumps({'name': name, 'arguments': arguments})}</tool_call>"
 
 
-def test_the_first_reply_acts_or_gives_up():
+def test_the_first_reply_acts_and_giving_up_takes_three_failures():
     assert allows(TASK, PROGRAM)
-    assert allows(TASK, tagged("terminate", status="failure", answer="No data."))
+    giving_up = tagged("terminate", status="failure", answer="No data.")
+    assert not allows(TASK, giving_up)
+    assert allows(TASK + [turn for _ in range(3) for turn in ran("no", failed=True)], giving_up)
     assert not allows(TASK, "It is about 40.")
     assert not allows(TASK, tagged("terminate", status="success", answer="40"))
 
