@@ -34,8 +34,8 @@ class Report:
                 self.say(one_line(f"{who}* {event.name}: {summarise(event.arguments)}"), "cyan")
             case events.ToolFinished(message=message):
                 text = (message.content or "").strip()
-                # A traceback ends with its cause.
-                gist = text.rpartition("\n")[2] if message.is_error else text
+                # A failed command ends with its cause, and then its exit code.
+                gist = " ".join(text.split("\n")[-2:]) if message.is_error else text
                 self.say("  " + one_line(who + gist, 2), "red" if message.is_error else "dim")
             case events.Notice():
                 self.say(who + event.text, "yellow" if event.level == "warning" else "dim")
