@@ -1,6 +1,6 @@
 """MiniWoB++ through `browser_use`: scripted policies, judged by each page's own reward.
 
-    pip install --no-deps miniwob==1.1.0
+    pip install -e ".[dev]"
     python -m benchmarks.browser_miniwob [--seeds 1 2 3] [TASK ...]
 
 This measures what the tool shows and can do, not how well a model uses it.

@@ -55,15 +55,18 @@ def _reach(target: dict[str, Any]) -> dict[str, Any]:
     return {"position": target["position"], "force": target["force"], "timeout": REACH_MS}
 
 
-def _point(step: Step) -> tuple[float, float]:
+async def _point(desk: Desk, step: Step) -> tuple[float, float]:
     if step.x is None or step.y is None:
         raise ToolError(f"{step.action} needs the argument index, or x and y.")
+    width, height = await desk.tab.page.evaluate("[innerWidth, innerHeight]")
+    if not (0 <= step.x < width and 0 <= step.y < height):
+        raise ToolError(f"That point is outside the screen of {width}×{height}. Nothing was done.")
     return step.x, step.y
 
 
 async def click_element(desk: Desk, step: Step) -> str:
     if step.index is None:
-        await desk.tab.page.mouse.click(*_point(step))
+        await desk.tab.page.mouse.click(*await _point(desk, step))
         return "Clicked."
     element, target = await _aim(desk, step.index)
     if target["kind"] == "select":  # its open list is drawn outside the page
@@ -82,7 +85,7 @@ async def click_element(desk: Desk, step: Step) -> str:
 
 async def hover(desk: Desk, step: Step) -> str:
     if step.index is None:
-        await desk.tab.page.mouse.move(*_point(step))
+        await desk.tab.page.mouse.move(*await _point(desk, step))
     else:
         element, target = await _aim(desk, step.index)
         await element.hover(**_reach(target))
@@ -124,7 +127,7 @@ async def input_text(desk: Desk, step: Step) -> str:
         return await select_dropdown_option(desk, step)
     if not target["editable"]:
         raise ToolError(f"[{step.index}] takes no text. Try click_element, then send_keys.")
-    if kind == "password":
+    if kind == "password":  # a form may send itself before the next look
         desk.passwords.add(text)
     if kind in FORMATS:
         if not await call(desk.numbering.frame_of(step.need("index")), "accepts", element, text):

@@ -5,13 +5,11 @@ from contextlib import suppress
 from playwright.async_api import Dialog, Error
 
 from app.exceptions import ToolError
+from app.plan import one_line
 from app.tool.browser.numbering import Numbering
 from app.tool.browser.step import Step
 
-
-def one_line(text: str, limit: int = 500) -> str:
-    words = " ".join(text.split())
-    return words if len(words) <= limit else f"{words[:limit]}…"
+MAX_MESSAGE = 500
 
 
 class Question:
@@ -25,9 +23,10 @@ class Question:
     def lines(self) -> list[str]:
         leaving = self.dialog.type == "beforeunload"
         message = "Leave this page? Changes may be lost." if leaving else self.dialog.message
+        typed = one_line(self._typed, MAX_MESSAGE)
         return [
-            f"A dialog blocks the page until you answer it: {one_line(message)}",
-            *([f'[{self._field}] textbox value="{one_line(self._typed)}"'] if self._field else []),
+            f"A dialog blocks the page until you answer it: {one_line(message, MAX_MESSAGE)}",
+            *([f'[{self._field}] textbox value="{typed}"'] if self._field else []),
             f'[{self._ok}] button "OK"',
             f'[{self._cancel}] button "Cancel"',
         ]

@@ -8,8 +8,8 @@ from pathlib import Path
 from playwright.async_api import Error, Frame
 
 from app.exceptions import ToolError
+from app.plan import one_line
 from app.tool.browser.desk import Desk
-from app.tool.browser.dialogs import one_line
 from app.tool.browser.screen import paginate
 from app.tool.browser.scripting import call
 from app.tool.browser.step import Step

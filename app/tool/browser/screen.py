@@ -27,6 +27,7 @@ class Screen:
     below: int = 0
     height: int = 0
     covered: int = 0
+    passwords: list[str] = field(default_factory=list, repr=False)
 
     @property
     def is_placeholder(self) -> bool:
@@ -47,8 +48,9 @@ class Screen:
 
 async def look(tab: Tab, numbering: Numbering) -> Screen:
     seen = await _observe(tab.page.main_frame, numbering, region=None)
-    lines = [line["text"] for line in seen.pop("lines")]
-    return Screen(lines=lines, **seen)
+    lines = seen.pop("lines")
+    passwords = [line["password"] for line in lines if line.get("password")]
+    return Screen(lines=[line["text"] for line in lines], passwords=passwords, **seen)
 
 
 async def _observe(frame: Frame, numbering: Numbering, region: Any) -> dict[str, Any]:

@@ -12,12 +12,12 @@ from playwright.async_api import Error
 
 from app.events import PictureTaken
 from app.exceptions import ToolError
+from app.plan import one_line
 from app.runtime import Runtime
 from app.tool.base import ToolResult
 from app.tool.browser.actions import ACTIONS
 from app.tool.browser.chromium import chromium_of
 from app.tool.browser.desk import Desk
-from app.tool.browser.dialogs import one_line
 from app.tool.browser.launch import reason
 from app.tool.browser.screen import Screen, encoded, look, paginate, picture
 from app.tool.browser.step import Step
@@ -41,6 +41,7 @@ class Session:
         self._settings, self._tabs = self._desk.settings, self._desk.tabs
         self.numbering = self._desk.numbering
         self._screen = Screen()
+        self._seen_tab: int | None = None
         self._turn = asyncio.Lock()
 
     async def perform(self, step: Step) -> ToolResult:
@@ -66,6 +67,7 @@ class Session:
             except (ToolError, Error) as error:
                 said, problem = "", reason(error) if isinstance(error, Error) else error.message
             await self._refresh()
+            self._seen_tab = self._tabs.current_id if self._is_open else None
             report = "\n".join(filter(None, [problem or said, self._state(problem)]))
             image = await self._image_for_model(failed=bool(problem))
             if problem:
@@ -89,6 +91,8 @@ class Session:
     async def _act(self, step: Step) -> str | None:
         if (question := self._tabs.question) and step.action != "close_tab":
             return await question.answer(step)
+        if step.is_blind and self._tabs.current_id != self._seen_tab:
+            raise ToolError("Another tab has become the current one. Nothing was done.")
         if step.action == "wait":  # the one action that may outlast the page's time limit
             return await ACTIONS["wait"](self._desk, step)
         return await self._on_page(ACTIONS[step.action](self._desk, step))
@@ -120,6 +124,7 @@ class Session:
                 return
             try:
                 self._screen = await self._on_page(self._look(before), limits=2) or Screen()
+                self._desk.passwords.update(self._screen.passwords)
                 return
             except ToolError as error:
                 self._tabs.notes.append(error.message)
@@ -204,6 +209,7 @@ class Session:
     async def _snapshot(self) -> tuple[dict[str, Any], str | None]:
         async with self._turn:
             await self._refresh()
+            self._seen_tab = self._tabs.current_id
             url = self._shown(self._tabs.current.url, 500)
             screen, question, image = self._screen, self._tabs.question, await self._picture()
             state = {

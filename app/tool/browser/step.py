@@ -61,6 +61,15 @@ class Step:
     x: float | None = None
     y: float | None = None
 
+    @property
+    def is_blind(self) -> bool:
+        """Whether it changes whichever tab is current, and names nothing that could be stale."""
+        if self.action in ("send_keys", "click_element"):
+            return self.index is None
+        if self.action == "close_tab":
+            return self.tab_id is None
+        return self.action in ("go_back", "refresh")
+
     def need(self, argument: str) -> Any:
         if (value := getattr(self, argument)) is None:
             raise ToolError(f"{self.action} needs the argument {argument}.")

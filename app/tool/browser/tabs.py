@@ -10,9 +10,10 @@ from typing import Any
 from playwright.async_api import Dialog, Download, Error, Page
 
 from app.exceptions import ToolError
+from app.plan import one_line
 from app.runtime import Runtime
 from app.tool.browser.chromium import Chromium
-from app.tool.browser.dialogs import Question, one_line
+from app.tool.browser.dialogs import MAX_MESSAGE, Question
 from app.tool.browser.downloads import save_download
 from app.tool.browser.launch import reason
 from app.tool.browser.numbering import Numbering
@@ -112,7 +113,7 @@ class Tabs:
 
     async def _on_dialog(self, dialog: Dialog) -> None:
         if dialog.type == "alert":
-            self.notes.append(f"The page showed an alert: {one_line(dialog.message)}")
+            self.notes.append(f"The page showed an alert: {one_line(dialog.message, MAX_MESSAGE)}")
             with suppress(Error):
                 await dialog.accept()
         else:

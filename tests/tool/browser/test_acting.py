@@ -30,6 +30,39 @@ async def test_a_stale_index_is_an_error_and_clicks_nothing(show, browser, chang
     assert "Title:" not in error.value.message
 
 
+@pytest.mark.parametrize(
+    ("row", "old", "new"),
+    [
+        ("<table><tr><td>1<td id=who>{}<td>{}</table>", "Ada", "Bob"),
+        ("<ul><li><b id=who>{}</b>{}</ul>", "#101", "#102"),
+        ("<div class=card><p id=who>{}</p><p>{}</div><div class=card>Eve</div>", "Ada", "Bob"),
+    ],
+    ids=["table", "list", "cards"],
+)
+async def test_a_row_that_is_reused_for_another_record_is_stale(show, browser, row, old, new):
+    button = f"""<button onclick="document.title += 'x'; who.textContent = '{new}'">Drop</button>"""
+    await show(row.format(old, button))
+    drop = browser.index("Drop")
+    await browser("click_element", index=drop)
+    with pytest.raises(ToolError, match=r"(?s)stale.*Title: x\n"):
+        await browser("click_element", index=drop)
+
+
+async def test_a_row_whose_figures_change_keeps_its_controls(show, browser):
+    await show("<ul><li><b>Tea</b> <i id=n>1</i><button onclick=n.textContent++>More</button></ul>")
+    more = browser.index("More")
+    await browser("click_element", index=more)
+    assert "Tea 3" in await browser("click_element", index=more)
+
+
+async def test_another_time_of_day_is_no_countdown(show, browser):
+    await show("""<button onclick="this.textContent = 'Book 16:00'">Book 10:30</button>""")
+    slot = browser.index("10:30")
+    await browser("click_element", index=slot)
+    with pytest.raises(ToolError, match="stale"):
+        await browser("click_element", index=slot)
+
+
 async def test_a_countdown_does_not_make_its_button_stale(show, browser):
     await show("""<button id=b onclick="document.title = 'hit'">Skip (9 s)</button>
         <input oninput="b.textContent = 'Skip (8 s)'">""")
@@ -167,6 +200,7 @@ async def test_history_and_tabs(show, browser, site):
         ("go_to_url", {}, "needs the argument url"),
         ("go_to_url", {"url": "http://"}, "did not open"),
         ("click_element", {}, "needs the argument index"),
+        ("click_element", {"x": 40, "y": 5000}, "outside the screen"),
         ("click_element", {"index": 999}, r"no \[999\]"),
         ("input_text", {"index": 1, "text": "a"}, "takes no text"),
         ("get_dropdown_options", {"index": 1}, "not a select"),

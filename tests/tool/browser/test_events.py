@@ -1,9 +1,11 @@
+import asyncio
 import re
 import threading
 
 import pytest
 
 from app.exceptions import ToolError
+from app.tool.browser.session import session_of
 from tests.rigs.browser import Driver
 from tests.rigs.pdf import pdf_of
 
@@ -55,6 +57,22 @@ async def test_a_pop_up_becomes_the_current_tab_and_may_close_itself(show, brows
     state = await browser.click("Done")
     assert "Tab 1 has closed" in state
     assert '"Open"' in state
+
+
+@pytest.mark.parametrize("step", [{"action": "send_keys", "keys": "pin"}, {"action": "close_tab"}])
+async def test_nothing_is_done_to_a_tab_that_came_up_unseen(show, browser, site, step):
+    """The advert opens while the model is thinking."""
+    site.add("/ad", "<input autofocus>")
+    site.add("/now", lambda _: (200 if browser.state else 404, {}, ""))
+    await show("""<input autofocus><script>setInterval(async () => {
+        if ((await fetch("/now")).ok && !self.ad) self.ad = open("/ad") }, 300)</script>""")
+    async with asyncio.timeout(60):
+        while len(session_of(browser.runtime)._tabs.by_id) < 2:
+            await asyncio.sleep(0.02)
+    with pytest.raises(ToolError, match=r"(?s)Nothing was done.*1 \(current\)") as error:
+        await browser(**step)
+    assert "pin" not in error.value.message
+    await browser(**step)
 
 
 @pytest.mark.parametrize("way", ["link", "new tab", "url", "frame"])

@@ -125,6 +125,16 @@ async def test_covered_controls_are_left_out_in_frames_too(show, browser, site):
     assert 'button "Framed"' in state
 
 
+async def test_what_reaches_the_screen_from_rows_that_are_off_it_is_seen(show, browser):
+    rows = "<tr><td>row" * 200
+    await show(f"""<table><tr><td style="position:sticky;top:0">Heading<tr><td>first
+        <tr><td rowspan=201 style=vertical-align:bottom>Spanning
+        <td><button style=position:fixed;right:0;top:0>Pinned</button>{rows}</table>""")
+    state = await browser("scroll_down", scroll_amount=99999)
+    assert all(words in state for words in ("Heading", "Spanning", 'button "Pinned"'))
+    assert "first" not in state
+
+
 async def test_a_styled_label_stands_in_for_its_hidden_checkbox(show, browser):
     await show("<input type=checkbox id=c hidden><label for=c>Newsletter</label>")
     assert screen(await browser.click("Newsletter")) == ['[] checkbox "Newsletter" checked']
@@ -143,6 +153,13 @@ async def test_a_password_is_never_shown(show, browser):
     assert "?k=(hidden)" in seen
     assert "tr0ub" not in seen
     assert "preset" not in seen
+
+
+async def test_a_password_that_was_sent_as_keys_is_not_shown_in_the_url(show, browser):
+    await show("<form><input type=password name=k></form>")
+    await browser("send_keys", index=browser.index("(k)"), keys="tr0ub")
+    await browser("send_keys", keys="ador")
+    assert "?k=(hidden)" in await browser("send_keys", keys="Enter")
 
 
 async def test_page_text_cannot_pose_as_a_control_or_end_the_marking(show, browser):

@@ -5,7 +5,8 @@ const TAG_ROLES = { button: "button", select: "select", textarea: "textbox", sum
 const INPUT_ROLES = { submit: "button", reset: "button", image: "button", text: "textbox" };
 const HAND = /^(pointer|grab|move)$/;
 const HANDLERS = ["onclick", "ondblclick", "onmousedown", "onmouseup", "onmouseover", "onmouseenter"];
-const COUNTDOWN = /\d+(:\d\d)+|\d+ ?(s|secs?|seconds?)\b|\d+ ?秒/g;
+const CLOCK = /\d+(:\d\d)+|\d+(?= ?((s|secs?|seconds?)\b|秒))/g;
+const ROW = /^(tr|li|article|row|listitem)$/;
 const ICON_GLYPH = /\p{Co}/gu;
 const MAX_VALUE = 1000;
 const MAX_INLINE_OPTIONS = 12;
@@ -146,26 +147,58 @@ const bindings = new Map();
 const indexes = new WeakMap();
 let nextIndex = 1;
 
-// Frameworks reuse a node for another control, so what it says is part of what it is.
-function identityOf(element) {
+// The record that a control belongs to: a row, or one of several cards of a kind.
+function rowOf(element) {
+  const isCard = (outer) =>
+    !!outer.className && !/^t[dh]$/.test(outer.localName) &&
+    [outer.previousElementSibling, outer.nextElementSibling].some((other) => other?.className === outer.className);
+  return closest(parentOf(element), (outer) => ROW.test(outer.localName) || ROW.test(outer.getAttribute("role")) || isCard(outer));
+}
+
+// A row's text up to its first words. What follows, such as a price or a count, may change.
+function headingOf(row, control) {
+  const texts = document.createTreeWalker(row, NodeFilter.SHOW_TEXT);
+  let heading = "";
+  while (heading.length < 300 && !/\p{L}/u.test(heading) && texts.nextNode()) {
+    if (!control.contains(texts.currentNode)) heading += texts.currentNode.data.trim();
+  }
+  return heading;
+}
+
+// Frameworks reuse a node for another control, so what it and its row say is part of what it is.
+function identityOf(element, row) {
   const hasOwnContent = isField(element) || isEditor(element) || isFrame(element) || scrolls(element);
-  const words = hasOwnContent ? "" : element.textContent.slice(0, 300);
+  const words = `${hasOwnContent ? "" : element.textContent.slice(0, 300)}\n${row ? headingOf(row, element) : ""}`;
   const value = statedRole(element) === "button" || isToggle(element) ? element.getAttribute("value") : "";
   const attributes = ["aria-label", "href", "name"].map((name) => element.getAttribute(name));
-  return [words, value, ...attributes].join("\n").replace(COUNTDOWN, "");
+  const text = [words, value, ...attributes].join("\n");
+  const inSeconds = (clock) => clock.split(":").reduce((sum, part) => sum * 60 + Number(part), 0);
+  return { text: text.replace(CLOCK, ""), clocks: (text.match(CLOCK) ?? []).map(inSeconds), at: now() };
+}
+
+// A countdown keeps step with the time that has passed. "10:30" turning into "16:00" does not.
+function isSame(before, after) {
+  const passed = (after.at - before.at) / 1000;
+  const keepsStep = (seconds, number) => {
+    const change = Math.abs(seconds - before.clocks[number]);
+    return change <= 1 || Math.abs(change - passed) <= 2;
+  };
+  return before.text === after.text && after.clocks.every(keepsStep);
 }
 
 function indexOf(element) {
   if (!locate(indexes.get(element))) {
     bindings.delete(indexes.get(element));
-    indexes.set(element, nextIndex);
-    bindings.set(nextIndex++, { node: new WeakRef(element), identity: identityOf(element) });
+    indexes.set(element, nextIndex++);
   }
+  const row = rowOf(element);
+  const binding = { node: new WeakRef(element), row: row && new WeakRef(row), identity: identityOf(element, row) };
+  bindings.set(indexes.get(element), binding);
   return indexes.get(element);
 }
 
 function locate(index) {
   const binding = bindings.get(index);
   const element = binding?.node.deref();
-  return element?.isConnected && identityOf(element) === binding.identity ? element : null;
+  return element?.isConnected && isSame(binding.identity, identityOf(element, binding.row?.deref())) ? element : null;
 }

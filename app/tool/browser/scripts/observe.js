@@ -30,6 +30,7 @@ function observe(firstFreeIndex, region) {
   const view = overlap(region ?? viewport(), viewport());
   const clipOf = clipper(view);
   const scroller = mainScroller();
+  const smallHeight = innerHeight / 4;
   const lines = [];
   let open = null;
   let covered = 0;
@@ -71,18 +72,24 @@ function observe(firstFreeIndex, region) {
     return actsAsControl(element, style, box) ? element.localName : null;
   }
 
+  // Off screen there is nothing to read, but a fixed banner or dialog can be anywhere in the tree.
+  function visitBelow(element, name, silent) {
+    if (name === "slot") for (const child of element.assignedElements()) visit(child, false, silent);
+    // Measuring is most of the cost. A plain cell lies in its row, unless that is a sticky first or last one.
+    const holdsItsCells = name === "tr" && element.previousElementSibling && element.nextElementSibling;
+    const holder = shadowOf(element) ?? element;
+    for (let child = holder.firstElementChild; child; child = child.nextElementSibling) {
+      if (holdsItsCells && child.localName === "td" && child.rowSpan === 1) visitBelow(child, "td", silent);
+      else visit(child, false, silent);
+    }
+  }
+
   function visit(element, insideControl, silent) {
     const name = element.localName;
     if (NEVER_DRAWN.has(name)) return;
     const box = element.getBoundingClientRect();
     const isAway = box.bottom < view.top || box.top > view.bottom;
-    if (isAway && box.height < innerHeight / 4) {
-      // Nothing to read, but a fixed banner or dialog can be anywhere below it in the tree.
-      const holder = shadowOf(element) ?? element;
-      if (name === "slot") for (const child of element.assignedElements()) visit(child, false, silent);
-      for (let child = holder.firstElementChild; child; child = child.nextElementSibling) visit(child, false, silent);
-      return;
-    }
+    if (isAway && box.height < smallHeight) return visitBelow(element, name, silent);
     const style = getComputedStyle(element);
     if (style.display === "none") return;
 
@@ -133,6 +140,7 @@ function observe(firstFreeIndex, region) {
     if (isWrapper) return [];
     const index = indexOf(element);
     const line = { index, point, text: `[${index}] ${describe(element, role, text)}` };
+    if (role === "password") line.password = element.value; // to mask it, should a URL hold it later
     if (scrolls(element)) {
       const { above, below } = scrollPosition(element);
       line.text += ` scrolls: ${above} px above, ${below} px below`;

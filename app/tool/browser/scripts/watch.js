@@ -5,7 +5,7 @@ const MOUSE_EVENT = /^(click|dblclick|(mouse|pointer)(down|up|over|enter)|dragst
 const QUIET_MS = 50;
 
 // A page may give these names to things of its own.
-const { Element, Map, Node, Set, WeakRef, getComputedStyle, screen } = window;
+const { Element, Map, Node, NodeFilter, Set, WeakRef, getComputedStyle, screen } = window;
 const now = performance.now.bind(performance);
 const listening = new WeakSet();
 const shadowRoots = new WeakMap();
