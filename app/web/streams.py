@@ -37,7 +37,7 @@ class Streams:
         journal, at_rest, patience = journal_path(self._home, run_id), False, 0.0
         while not self._queue.closed:
             size = size_of(journal)
-            if batch := self.lines(run_id, offset):
+            if size > offset and (batch := self.lines(run_id, offset)):
                 offset, last = batch[-1]
                 patience = 0 if is_type(last, "run_finished") else QUIET_SECONDS
                 yield batch

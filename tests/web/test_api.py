@@ -185,7 +185,8 @@ def test_runs_that_wait_for_an_answer_take_no_place_and_hold_nothing(web):
 
 
 def test_a_flow_is_a_task_too(web, model):
-    model.script = lambda request: "Done."
+    done = call("terminate", status="success", answer="Done.")
+    model.script = lambda request: done if "Your step" in request.text else "Done."
     task = web.finished(web.submit(agent="Flow"))
     assert (task["agent"], task["status"]) == ("flow", "success")
 
