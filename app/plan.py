@@ -50,6 +50,7 @@ class PlanStep(Data):
     """It has ended, and the planner has not seen how."""
     replaced: bool = False
     """It failed, and other steps took over its job."""
+    replaced_by: list[str] = Field(default_factory=list)
 
     @property
     def is_open(self) -> bool:

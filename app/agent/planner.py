@@ -83,10 +83,15 @@ class Planner:
         fixed = [step for step in plan.items if step.id not in waiting]
         limit = self.runtime.settings.run_flow_config.max_plan_steps
         revise(plan, drafts, fixed, limit, redo=failed)
-        if failed:  # leaving it out is no way to succeed: other work must take its place
-            rest = plan.having(PlanStepStatus.NOT_STARTED)
-            is_needed = any(failed.id in step.depends_on for step in rest)
-            failed.replaced = not is_needed and any(s.text != waiting.get(s.id) for s in rest)
+        rest = plan.having(PlanStepStatus.NOT_STARTED)
+        new = [step.id for step in rest if step.text != waiting.get(step.id)]
+        ids = {step.id for step in plan.items}
+        # Leaving work out is no way to succeed: other work must take its place, and keep it.
+        for step in plan.items:
+            if step is failed or (step.replaced and ids.isdisjoint(step.replaced_by)):
+                is_needed = any(step.id in other.depends_on for other in rest)
+                step.replaced_by = [] if is_needed else new
+                step.replaced = bool(step.replaced_by)
 
     async def _consult(self, question: str, apply: Callable[[Reply], None]) -> str | None:
         """Ask, and ask once more if the reply cannot be applied. Returns what was wrong with it."""

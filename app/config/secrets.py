@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -43,11 +44,17 @@ def _candidates(value: Any, name: str = "") -> Iterator[str]:
         for before, inner in pairwise(["", *value]):
             yield from _candidates(inner, before if FLAG.fullmatch(str(before)) else "")
     elif isinstance(value, str):
-        yield from map("".join, IN_URL.findall(value))
-        for key, text in [(name, value), *ASSIGNMENT.findall(value.strip())]:
-            named = SECRET_NAME.search(key)
-            if named and (named["sure"] or not WORDS.fullmatch(text)):
-                yield re.sub(f"^{SCHEME}", "", text.strip())
+        yield from _in_text(value, name)
+
+
+@lru_cache(maxsize=4096)  # each run searches the whole environment
+def _in_text(value: str, name: str) -> list[str]:
+    found = ["".join(parts) for parts in IN_URL.findall(value)]
+    for key, text in [(name, value), *ASSIGNMENT.findall(value.strip())]:
+        named = SECRET_NAME.search(key)
+        if named and (named["sure"] or not WORDS.fullmatch(text)):
+            found.append(re.sub(f"^{SCHEME}", "", text.strip()))
+    return found
 
 
 def _is_file(value: str) -> bool:

@@ -3,6 +3,8 @@
 import ipaddress
 import os
 import re
+import ssl
+from functools import cache
 from importlib.util import find_spec
 from typing import Any
 from urllib.parse import urlsplit
@@ -36,10 +38,17 @@ def proxy_for(settings: LLMSettings) -> str | None:
     return re.sub("^socks://", "socks5://", proxy if "://" in proxy else f"http://{proxy}")
 
 
+@cache
+def _tls_context(*certificate_variables: str | None) -> ssl.SSLContext:
+    """Reading the certificates costs more than the rest of a short run, so runs share them."""
+    return httpx2.create_ssl_context()
+
+
 def open_client(settings: LLMSettings, protocol: str) -> Any:
+    tls = _tls_context(os.getenv("SSL_CERT_FILE"), os.getenv("SSL_CERT_DIR"))
     try:
         limits = httpx2.Limits(max_connections=None, keepalive_expiry=60)
-        transport = httpx2.AsyncHTTPTransport(proxy=proxy_for(settings), limits=limits)
+        transport = httpx2.AsyncHTTPTransport(verify=tls, proxy=proxy_for(settings), limits=limits)
     except (ValueError, httpx2.InvalidURL):
         raise ConfigError(
             "The proxy's address is not valid. Set proxy in [llm], HTTPS_PROXY or ALL_PROXY "

@@ -346,6 +346,22 @@ async def test_a_replan_keeps_finished_work(runtime):
     assert "replaced by other steps:\n- Step 2 (download): 404" in answer
 
 
+async def test_dropping_a_failed_steps_replacement_brings_the_failure_back(runtime):
+    reviews = [update("rest", "use the mirror", "tidy"), update("rest", "tidy")]
+    llm = Cast(
+        {
+            "plan": [plan("download", "rest", "tidy")],
+            "download": [give_up("404")],
+            "review": reviews,
+        }
+    )
+    flow = flow_of(llm, runtime)
+    answer = await flow.run("go")
+    assert "use the mirror" not in llm.seen
+    assert flow.result.status == "failed"
+    assert "Not done:\n- Step 1 (download): 404" in answer
+
+
 async def test_a_replan_can_repeat_the_failed_step_after_a_new_one(runtime):
     llm = Cast(
         {
