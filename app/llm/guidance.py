@@ -20,6 +20,7 @@ PYTHON, TERMINATE, ASK, TYPED = "python_execute", "terminate", "ask_human", "cre
 MAX_FAILURES = 4
 MAX_REPLY_TOKENS = 700
 MAX_ANSWER_CHARACTERS = 500
+MAX_PLAUSIBLE_LINES = 30
 NOTHING_PRINTED = "Nothing was printed."
 NO_RESULT = re.compile(
     r"(?:^|[:=] |\bis )(None|nan|0|0\.0+|\[\]|\{\}|<.* at 0x\w+>)\Z|^(Empty DataFrame|Series\(\[\])"
@@ -52,13 +53,14 @@ class Attempt:
 
     @property
     def is_doubtful(self) -> bool:
-        """An empty result is more often a bug than the truth, so it must come twice."""
-        return self.code is not None and bool(NO_RESULT.search(self.output))
+        """An empty result or a long dump is more often a bug than meant, so it must come twice."""
+        is_dump = self.output.count("\n") >= MAX_PLAUSIBLE_LINES
+        return self.code is not None and (is_dump or bool(NO_RESULT.search(self.output)))
 
     def is_an_answer(self, tools: Tools) -> bool:
         """One printed line, unless repeating it would turn data into a call."""
         text = self.output
-        if self.code is None or text == NOTHING_PRINTED or len(text) > MAX_ANSWER_CHARACTERS:
+        if self.code is None or len(text) > MAX_ANSWER_CHARACTERS:
             return False
         return not re.search("\n|```|<tool_call>", text) and not leaked_calls(text, tools)
 
@@ -121,6 +123,7 @@ def _choices(
     if last.is_doubtful and not any(each.is_doubtful for each in earlier):
         return work
     is_final = last.is_an_answer(tools) and not messages[-1].is_note
+    line = prompt("text_done") if last.output == NOTHING_PRINTED else last.output
     is_repeat = any(each.call.function == last.call.function for each in earlier)
     more = [] if is_final or is_repeat else work
     if TYPED in offered:
@@ -128,10 +131,10 @@ def _choices(
     known = " ".join([request, *(each.output for each in attempts if not each.failed)])
     if must_terminate:
         words = rf'"\"" {_words(known, in_json=True)} "\""'
-        return [*more, _terminate("success", json_literal(last.output) if is_final else words)]
+        return [*more, _terminate("success", json_literal(line) if is_final else words)]
     if must_call:
         return work
-    return [*more, literal(last.output) if is_final else _words(known, in_json=False)]
+    return [*more, literal(line) if is_final else _words(known, in_json=False)]
 
 
 def _terminate(status: str, answer: str) -> str:
@@ -146,7 +149,8 @@ def _words(known: str, in_json: bool) -> str:
     if not figures:
         return f"{letter}+"
     figure = either(map(literal, figures))
-    return f"({letter} | {figure} {letter}) ({letter} | {figure} {letter})* {figure}?"
+    gap = f"({letter[:-1]}.,] | [.,] {letter})"  # "1" and "200" must not make "1,200"
+    return f"({letter} | {figure} {gap})+ ({figure} [.]?)?"
 
 
 def opening_in(messages: Sequence[Message]) -> str:

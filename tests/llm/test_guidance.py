@@ -78,11 +78,19 @@ def test_a_printed_line_that_looks_like_a_call_is_not_repeated():
 def test_an_answer_holds_only_figures_that_were_stated():
     history = TASK + ran("North 44.5\nSouth 28")
     assert allows(history, "In 2024, North had 44.5.")
-    assert not any(allows(history, text) for text in ("North had 45.", "2828", "It is 44."))
+    assert not any(
+        allows(history, text) for text in ("North had 45.", "2828", "28,28", "It is 44.")
+    )
 
 
 @pytest.mark.parametrize(
-    "last", [ran("Error: KeyError", failed=True), ran("Nothing was printed.", "x = 1"), ran("nan")]
+    "last",
+    [
+        ran("Error: KeyError", failed=True),
+        ran("Nothing was printed.", "x = 1"),
+        ran("nan"),
+        ran("1\n" * 60),
+    ],
 )
 def test_a_program_without_a_result_is_followed_by_another_sample(last):
     assert allows(TASK + last, PROGRAM)
@@ -95,7 +103,7 @@ def test_an_empty_result_counts_when_it_comes_twice():
 
 
 def test_a_silent_program_that_wrote_a_file_may_be_reported():
-    assert allows(TASK + ran("Nothing was printed.", "df.to_csv('a.csv')"), "I wrote a.csv.")
+    assert allows(TASK + ran("Nothing was printed.", "df.to_csv('a.csv')"), "Done.")
 
 
 def test_four_failures_end_in_giving_up_with_the_error():

@@ -39,6 +39,13 @@ def trained_context(path: Path) -> int:
             return int.from_bytes(found[1], "little") if found else MAX_CONTEXT_TOKENS
 
 
+def thread_count() -> int:
+    """Threads wait for each other, so one that shares its core slows all of them tenfold."""
+    cores = os.cpu_count() or 1
+    idle = cores - int(os.getloadavg()[0]) if hasattr(os, "getloadavg") else cores
+    return max(idle, 1) if idle <= cores // 2 else -1  # -1: one for each physical core
+
+
 def start(path: Path, name: str, api_key: str) -> Any:
     import xllamacpp
 
@@ -46,6 +53,7 @@ def start(path: Path, name: str, api_key: str) -> Any:
     params.model.path, params.model_alias = str(path), {name}
     params.hostnames, params.port, params.api_keys = ["127.0.0.1"], 0, [api_key]
     params.n_ctx = min(trained_context(path), MAX_CONTEXT_TOKENS)
+    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = thread_count()
     params.n_parallel, params.cache_ram_mib = 1, 1024
     params.ui = params.endpoint_slots = params.warmup = params.fit_params = False
     params.verbosity = 1  # errors only
