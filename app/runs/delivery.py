@@ -20,6 +20,7 @@ class Courier:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self._slots = asyncio.Semaphore(settings.server.max_running)
+        self._turnstile = asyncio.Lock()
         self._standby = Standby(settings.server.max_running)
 
     async def deliver(self, mailbox: Mailbox, attempt: int | None = None) -> None:
@@ -52,10 +53,13 @@ class Courier:
 
     async def _request(self, mailbox: Mailbox, attempt: int | None) -> None:
         async with self._slots:
+            async with self._turnstile:  # a burst of runs must not hold up status requests
+                await asyncio.sleep(0)
             if not await self._has_work(mailbox):
                 return
             if not (runner := self._standby.take(mailbox.run_id)):
                 runner = await reading(mailbox.journal, partial(self._runner, mailbox, attempt))
+                runner.runtime.turnstile = self._turnstile
                 await runner.__aenter__()
             waits = False
             try:

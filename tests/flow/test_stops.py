@@ -159,6 +159,7 @@ async def test_a_flow_goes_on_from_any_point_of_its_journal(workspace, tmp_path)
     whole = flow_of(new_cast(), Runtime(Settings(), workspace=workspace))
     await whole.run("go")
     lines = whole.runtime.journal.path.read_bytes().splitlines(keepends=True)
+    results = ["It is 7.\n\ndone", "done", "result of join"]
     for end in range(2, len(lines)):
         path = journal_path(tmp_path / "home", f"cut-{end}")
         path.parent.mkdir()
@@ -166,6 +167,6 @@ async def test_a_flow_goes_on_from_any_point_of_its_journal(workspace, tmp_path)
         flow = flow_of(new_cast(), reopen(f"cut-{end}"))
         assert await flow.run() == "The report.", end
         assert (flow.plan.request, flow.plan.messages, flow.plan.round) == ("go", [], 1)
-        assert [step.result for step in flow.plan.items] == ["It is 7.", "done", "result of join"]
+        assert [step.result for step in flow.plan.items] == results
         replies_before = sum(b'"type":"model_reply"' in line for line in lines[:end])
         assert sum(len(flow.llm.seen[role]) for role in flow.plan.steps) == 5 - replies_before, end

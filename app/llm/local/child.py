@@ -9,6 +9,7 @@ import os
 import re
 import sys
 import threading
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.request import ProxyHandler, Request, build_opener
@@ -42,7 +43,11 @@ def trained_context(path: Path) -> int:
 def thread_count() -> int:
     """Threads wait for each other, so one that shares its core slows all of them tenfold."""
     cores = os.cpu_count() or 1
-    idle = cores - int(os.getloadavg()[0]) if hasattr(os, "getloadavg") else cores
+    busy = int(os.getloadavg()[0]) if hasattr(os, "getloadavg") else 0
+    with suppress(OSError):  # the average lags: it is still high right after the install
+        running_now = Path("/proc/loadavg").read_text().split()[3].partition("/")[0]
+        busy = min(busy, int(running_now) - 1)
+    idle = cores - busy
     return max(idle, 1) if idle <= cores // 2 else -1  # -1: one for each physical core
 
 
