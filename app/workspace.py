@@ -13,6 +13,7 @@ from itertools import count
 from pathlib import Path
 from stat import S_ISREG
 from typing import BinaryIO
+from zlib import crc32
 
 from app.exceptions import ConfigError, ToolError
 from app.scanning import OWN_FOLDER, Scanner, State
@@ -95,7 +96,7 @@ class Workspace:
         """Keep something that is too big for the conversation. Returns its relative path."""
         if not os.path.lexists(self.path / OWN_FOLDER / ".gitignore"):
             self.save(f"{OWN_FOLDER}/.gitignore", b"*\n")
-        path = self.save(f"{OWN_FOLDER}/{stem}-{os.urandom(3).hex()}{suffix}", content)
+        path = self.save(f"{OWN_FOLDER}/{stem}-{crc32(content) >> 8:06x}{suffix}", content)
         return path.relative_to(self.path).as_posix()
 
     def clip(self, text: str, limit: int) -> str:

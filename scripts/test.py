@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 from environment import BIN, ROOT, install
 
@@ -32,12 +33,16 @@ def install_programs() -> None:
     subprocess.run([*apt, *missing], env=quiet, stdout=subprocess.DEVNULL, check=True)
 
 
-install("dev")
-install_programs()
+with ThreadPoolExecutor() as pool:
+    programs = pool.submit(install_programs)
+    install("dev")
+programs.result()
 environment = {**os.environ, "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
 environment.pop("PYTHONDONTWRITEBYTECODE", None)  # many tests start a new interpreter
-# The slow tests run alone afterwards: a real model needs every core.
-rounds = [sys.argv[1:]] if sys.argv[1:] else [["-n", "auto", "-m", "not slow"], ["-m", "slow"]]
+# One worker more than cores, as many tests wait. A real model needs every core, so it goes last.
+side_by_side = ["-n", str(min(8, (os.cpu_count() or 1) + 1)), "--dist", "worksteal"]
+everything = [[*side_by_side, "-m", "not real_model"], ["-m", "real_model"]]
+rounds = [sys.argv[1:]] if sys.argv[1:] else everything
 pytest = [str(BIN / "python"), "-m", "pytest", "-q"]
 codes = [subprocess.run([*pytest, *each], cwd=ROOT, env=environment).returncode for each in rounds]
 sys.exit(any(codes))

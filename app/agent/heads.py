@@ -64,8 +64,7 @@ def _head(workspace: Workspace, name: str, suffix: str, room: int) -> Head:
             outline = json.dumps(_outline(json.loads(text)), ensure_ascii=False)
             code = ["import json", f"data{suffix} = json.load({source})"]
             return _begins(name, outline, room, more=True), code
-    code = [f"text{suffix} = {source}.read()", f"lines{suffix} = text{suffix}.splitlines()"]
-    return _begins(name, text, room), code if is_whole else []
+    return _begins(name, text, room), [f"text{suffix} = {source}.read()"] if is_whole else []
 
 
 def _table(workspace: Workspace, name: str, content: bytes, suffix: str, room: int) -> Head:

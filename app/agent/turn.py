@@ -30,7 +30,7 @@ def batches(calls: list[ToolCall], tools: ToolCollection) -> Iterator[list[ToolC
 @asynccontextmanager
 async def side_by_side(work: Iterable[Awaitable[str]]) -> AsyncIterator[list[asyncio.Future[str]]]:
     """Start it all at once. Nothing is left running after the block."""
-    tasks = [asyncio.ensure_future(each) for each in work]
+    tasks: list[asyncio.Future[str]] = [asyncio.ensure_future(each) for each in work]
     try:
         yield tasks
     finally:

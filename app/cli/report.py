@@ -10,7 +10,8 @@ from app.schema import RunResult, Status
 
 
 def summarise(arguments: dict[str, Any]) -> str:
-    return " ".join(str(value)[:1000].strip().replace("\n", "; ") for value in arguments.values())
+    lines = (filter(str.strip, str(value)[:1000].splitlines()) for value in arguments.values())
+    return " ".join(map("; ".join, lines))
 
 
 class Report:

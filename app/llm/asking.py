@@ -61,16 +61,10 @@ async def ask(
 def _in_text(request: Request, endpoint: Endpoint) -> Request:
     """The same request for a model without native tool calls."""
     tools = () if request.tool_choice == "none" else request.tools
-    compact = bool(endpoint.settings.compact)
+    how = {"compact": bool(endpoint.settings.compact), "grammar": endpoint.server == "llamacpp"}
     system = [Message.system_message(request.system)]
-    text, messages = split_system(text_protocol.encode(system, request.messages, tools, compact))
-    extras = text_protocol.request_extras(
-        request.messages,
-        tools,
-        request.tool_choice,
-        compact=compact,
-        grammar=endpoint.server == "llamacpp",
-    )
+    text, messages = split_system(text_protocol.encode(system, request.messages, tools, **how))
+    extras = text_protocol.request_extras(request.messages, tools, request.tool_choice, **how)
     return replace(request, system=text, messages=messages, tools=(), extras=extras)
 
 

@@ -47,6 +47,10 @@ class Attempt:
         return (self.result.content or "").strip()
 
     @property
+    def cause(self) -> str:
+        return self.output.rpartition("\n")[2][:300]
+
+    @property
     def failed(self) -> bool:
         did_nothing = self.output == NOTHING_PRINTED and not CHANGES_FILES.search(self.code or "")
         return self.result.is_error or did_nothing
@@ -70,6 +74,39 @@ def attempts_in(messages: Sequence[Message]) -> list[Attempt]:
     return [Attempt(calls[m.tool_call_id], m) for m in messages if m.tool_call_id in calls]
 
 
+def without_distractions(messages: Sequence[Message], tools: Tools) -> tuple[list[Message], Tools]:
+    """It copies what it sees: a crashed program again, or `ask_human` into its Python.
+
+    So of a crash it sees only the error, and it hears of the ways out when it may take one.
+    """
+    crashes = [a for a in attempts_in(messages) if a.code is not None and a.result.is_error]
+    hidden = {each.call.id for each in crashes}
+    shown = [
+        message
+        for message in messages
+        if message.tool_call_id not in hidden
+        and not (message.tool_calls and hidden.issuperset(call.id for call in message.tool_calls))
+    ]
+    if crashes and crashes[-1].result is messages[-1]:
+        shown.append(Message.note(prompt("text_crashed", error=crashes[-1].cause)))
+    _, attempts = _latest_request(messages)
+    if PYTHON in functions(tools) and _failures(attempts) < MAX_FAILURES - 1:
+        tools = [tool for tool in tools if tool["function"]["name"] not in (ASK, TERMINATE)]
+    return shown, tools
+
+
+def _latest_request(messages: Sequence[Message]) -> tuple[int, list[Attempt]]:
+    """Where the user spoke last, and what has been tried since."""
+    start = max(
+        (i for i, m in enumerate(messages) if m.role == "user" and not m.is_note), default=0
+    )
+    return start, [a for a in attempts_in(messages[start:]) if a.call.function.name != ASK]
+
+
+def _failures(attempts: list[Attempt]) -> int:
+    return sum(each.failed for each in attempts[-MAX_FAILURES:])
+
+
 def any_call(tools: Tools, opening: str = "") -> list[str]:
     program = rf'{literal(f"```python{chr(10)}{opening}")} (([^`#\n] [^\n]*)? "\n")+ "```"'
     return [
@@ -81,10 +118,7 @@ def any_call(tools: Tools, opening: str = "") -> list[str]:
 def guide(messages: Sequence[Message], tools: Tools, must_call: bool) -> dict[str, Any]:
     """The grammar and the sampling of the next reply."""
     fields: dict[str, Any] = {"temperature": 0, "max_tokens": MAX_REPLY_TOKENS}
-    start = max(
-        (i for i, m in enumerate(messages) if m.role == "user" and not m.is_note), default=0
-    )
-    attempts = [a for a in attempts_in(messages[start:]) if a.call.function.name != ASK]
+    start, attempts = _latest_request(messages)
     was_refused = any(m.role == "assistant" for m in messages[start:]) and messages[-1].is_note
     if was_refused or (attempts and (attempts[-1].failed or attempts[-1].is_doubtful)):
         # The likeliest reply is the one that has just failed.
@@ -114,9 +148,9 @@ def _choices(
 
     last, earlier = attempts[-1], attempts[:-1]
     if last.failed:
-        failures = sum(each.failed for each in attempts[-MAX_FAILURES:])
+        failures = _failures(attempts)
         if give_up and failures == MAX_FAILURES:
-            reason = prompt("text_gave_up", error=last.output.splitlines()[-1][:300])
+            reason = prompt("text_gave_up", error=last.cause)
             return [_terminate("failure", json_literal(reason))]
         # Offered a way out any sooner, it takes it without trying.
         return work + calls(ASK) + give_up if failures == MAX_FAILURES - 1 else work

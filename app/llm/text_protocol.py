@@ -13,7 +13,7 @@ from textwrap import dedent
 from typing import Any
 
 from app.llm import grammar as gbnf
-from app.llm.guidance import PYTHON, Attempt, any_call, attempts_in, guide
+from app.llm.guidance import PYTHON, Attempt, any_call, attempts_in, guide, without_distractions
 from app.llm.leaks import Tools, functions, leaked_calls, new_call, parse_calls, without_thinking
 from app.llm.reply import Reply
 from app.prompts import prompt
@@ -32,9 +32,16 @@ ACTION = re.compile(
 
 
 def encode(
-    system: Sequence[Message], messages: Sequence[Message], tools: Tools, compact: bool = False
+    system: Sequence[Message],
+    messages: Sequence[Message],
+    tools: Tools,
+    *,
+    compact: bool = False,
+    grammar: bool = False,
 ) -> list[Message]:
     """The request as system, user and assistant turns, which alternate."""
+    if compact and grammar:
+        messages, tools = without_distractions(messages, tools)
     parts = [*(message.content for message in system), _instructions(tools, compact)]
     text = "\n\n".join(filter(None, parts))
     turns = [Message.system_message(text)] if text else []

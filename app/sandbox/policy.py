@@ -53,7 +53,7 @@ def mirrors() -> dict[str, str]:
     found = {}
     with suppress(Error, UnicodeError):
         pip = RawConfigParser(strict=False)
-        files = [*(Path.home() / name for name in PIP_FILES), os.getenv("PIP_CONFIG_FILE", "")]
+        files = [*(f"{Path.home()}/{name}" for name in PIP_FILES), os.getenv("PIP_CONFIG_FILE", "")]
         pip.read(files, encoding="utf-8-sig")
         for section in filter(pip.has_section, ("global", "install")):
             for option, value in pip.items(section):

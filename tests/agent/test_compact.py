@@ -76,7 +76,7 @@ def test_the_user_hears_of_a_column_that_can_be_read_in_two_ways(workspace):
 def test_text_and_json_load_in_any_unicode_encoding(encoding, workspace, monkeypatch):
     files = {"a.txt": "één\r\ntwee\r\n".encode(encoding), "b.json": '{"é": [1]}'.encode(encoding)}
     names = loaded(describe(workspace, files), workspace, monkeypatch)
-    assert (names["lines_a_txt"], names["data_b_json"]) == (["één", "twee"], {"é": [1]})
+    assert (names["text_a_txt"], names["data_b_json"]) == ("één\ntwee\n", {"é": [1]})
 
 
 def test_the_note_stays_short_however_large_and_many_the_files(workspace):

@@ -1,20 +1,16 @@
 import json
 import subprocess
 
-import pytest
-
 from tests.rigs.command import COMMAND
-from tests.rigs.local_model import SMALL, cached_models  # noqa: F401
+from tests.rigs.local_model import MARKS, SMALL, cached_models  # noqa: F401
 
+pytestmark = MARKS
 REQUEST = (
     "Write the numbers 1 to 10 to numbers.txt, one on each line. "
     "Then read numbers.txt and write their sum to total.txt."
 )
 
 
-@pytest.mark.slow
-@pytest.mark.timeout(1800)
-@pytest.mark.usefixtures("cached_models")
 def test_a_flow_of_several_steps_finishes_on_the_real_model(workspace):
     flags = ["--model", f"local:{SMALL}", "--workspace", workspace, "--json", "-p", REQUEST]
     done = subprocess.run([*COMMAND, "flow", *flags], input="", capture_output=True, text=True)

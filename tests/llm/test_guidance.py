@@ -57,6 +57,20 @@ def test_the_first_reply_acts_and_giving_up_takes_three_failures():
     assert not allows(TASK, tagged("terminate", status="success", answer="40"))
 
 
+def test_it_is_shown_nothing_that_it_would_only_copy():
+    def shown(history):
+        turns = encode([], history, TOOLS, compact=True, grammar=True)
+        return "\n".join(turn.content for turn in turns)
+
+    crash = "Traceback:\n  rows[99]\nError: IndexError"
+    once = shown(TASK + ran("fine", "print(1)") + ran(crash, "rows[99]", failed=True))
+    assert "print(1)" in once and "IndexError" in once
+    assert "rows[99]" not in once and "terminate" not in once
+    thrice = TASK + [turn for _ in range(3) for turn in ran(crash, failed=True)]
+    assert "terminate(" in shown(thrice)
+    assert "terminate" not in shown([*thrice, Message.user_message("Another task.")])
+
+
 def test_a_program_begins_by_loading_the_inputs():
     history = [Message.note(prompt("compact_opening", code='text = open("é.txt").read()')), *TASK]
     assert allows(history, '```python\ntext = open("é.txt").read()\nprint(text)\n```')

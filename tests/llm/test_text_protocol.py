@@ -150,7 +150,7 @@ def test_each_request_extends_the_last_and_its_roles_alternate(compact):
         calls = [new_call("python_execute", {"code": "f()"}), new_call("bash", {"command": "ls"})]
         history += [Message.from_tool_calls(calls)]
         history += [Message.tool_message(result, c.function.name, c.id) for c in calls]
-        turns = encode([Message.system_message("Role")], history, TOOLS, compact)
+        turns = encode([Message.system_message("Role")], history, TOOLS, compact=compact)
         assert turns[: len(before)] == before
         before = turns
     assert [turn.role for turn in turns] == ["system", "user", *["assistant", "user"] * 3]

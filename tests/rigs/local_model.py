@@ -9,6 +9,12 @@ from app.home import home_folder
 CACHE = Path.home() / ".cache" / "openmanus-tests" / "models"
 SMALL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 TINY = "HuggingFaceTB/SmolLM2-135M-Instruct"
+MARKS = [
+    pytest.mark.slow,
+    pytest.mark.real_model,
+    pytest.mark.timeout(600),
+    pytest.mark.usefixtures("cached_models"),
+]
 
 
 @pytest.fixture

@@ -30,7 +30,7 @@ class OllamaChat(Adapter):
     def encode(self, exchange: Exchange) -> list[Json]:
         turns: list[Json] = []
         if exchange.has_reply:
-            reply = {"role": "assistant", "content": exchange.text} | (exchange.replay or {})
+            reply: Json = {"role": "assistant", "content": exchange.text} | (exchange.replay or {})
             for call in exchange.calls:
                 function = {
                     "name": call.function.name,

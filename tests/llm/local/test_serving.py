@@ -93,6 +93,7 @@ async def test_only_the_wanted_variant_is_downloaded(ref, expected, monkeypatch,
 
 
 @pytest.mark.slow
+@pytest.mark.real_model
 @pytest.mark.usefixtures("cached_models")
 async def test_one_server_is_shared_needs_its_key_and_comes_back():
     first, second = await asyncio.gather(serve(TINY), serve(TINY))
@@ -109,6 +110,7 @@ async def test_one_server_is_shared_needs_its_key_and_comes_back():
 
 
 @pytest.mark.slow
+@pytest.mark.real_model
 @pytest.mark.usefixtures("cached_models")
 def test_the_server_is_quiet_ignores_the_working_folder_and_ends_with_a_killed_parent():
     Path("app.py").write_text("raise SystemExit('the wrong app')")
@@ -129,6 +131,7 @@ def test_the_server_is_quiet_ignores_the_working_folder_and_ends_with_a_killed_p
 
 
 @pytest.mark.slow
+@pytest.mark.real_model
 async def test_a_ready_gguf_is_downloaded_once_and_calls_tools_natively(monkeypatch, tmp_path):
     from huggingface_hub import hf_hub_download
 
