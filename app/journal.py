@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
+from functools import lru_cache
 from io import FileIO
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -40,6 +41,7 @@ class CannotRecord(RunStopped):
         )
 
 
+@lru_cache(maxsize=1024)  # a busy server asks thousands of times a second
 def journal_path(home: Path, run_id: str) -> Path:
     if not RUN_ID.fullmatch(run_id):
         raise NoSuchRun(run_id)

@@ -21,6 +21,7 @@ from benchmarks.environments import python_with
 from tests.rigs.model_server import ModelServer, call
 
 ROOT = Path(__file__).resolve().parent.parent
+PINS = ROOT / "constraints.txt"
 STEPS = 200
 PEERS = {
     "smolagents": "smolagents[openai]",
@@ -28,7 +29,6 @@ PEERS = {
     "openai_agents": "openai-agents",
     "agno": "agno",
 }
-COMMAND = [sys.executable, str(ROOT / "main.py")]
 
 
 def environment(folder):
@@ -99,13 +99,16 @@ def main():
     compileall.compile_dir(ROOT / "app", quiet=1)
 
     sdk = f"openai=={version('openai')}"
-    pythons = {"sdk": python_with("sdk", sdk), "openmanus": sys.executable}
+    # Ours gets its own too: the HTTP client would import trio, which only the tests install.
+    ours = str(python_with("openmanus", f"--editable={ROOT}", f"--constraint={PINS}"))
+    pythons = {"sdk": python_with("sdk", sdk), "openmanus": ours}
     pythons |= {name: python_with(f"overhead-{name}", PEERS[name], sdk) for name in arguments.only}
     programs = {
         name: [str(python), str(ROOT / f"benchmarks/peers/with_{name}.py"), "{url}"]
         for name, python in pythons.items()
     }
-    command = [*COMMAND, "-p", "Go"]
+    bare_command = [ours, str(ROOT / "main.py")]
+    command = [*bare_command, "-p", "Go"]
     lookups = [call("lookup", n=n) for n in range(STEPS)]
 
     starters = programs | {"command": command}
@@ -121,8 +124,8 @@ def main():
         row = f"{start[name] * 1e3:>18.0f}{cpu[name] * 1e3:>16.2f}{memory[name] / 2**20:>14.0f}"
         print(f"{name:<16}{row}")
     print(f"{'the command':<16}{start['command'] * 1e3:>18.0f}\n")
-    for ours in ("openmanus", "command"):
-        print(f"{ours}: first request {start[ours] / start['sdk']:.2f}x the bare SDK")
+    for name in ("openmanus", "command"):
+        print(f"{name}: first request {start[name] / start['sdk']:.2f}x the bare SDK")
     if arguments.only:
         for label, figures in {"first request": start, "CPU a step": cpu, "memory": memory}.items():
             best = min(arguments.only, key=figures.get)
@@ -131,11 +134,9 @@ def main():
     both = [call("python_execute", code="1"), call("bash", command="echo 1")]
     print(f"command with Python and shell started: {measure(command, both)[2] / 2**20:.0f} MB")
     jobs = {
-        "import openai": lambda: seconds_until(
-            [sys.executable, "-c", "import openai; print(1)"], "1"
-        ),
-        "--help": lambda: seconds_until([*COMMAND, "--help"], "usage"),
-        "the prompt": lambda: seconds_until(COMMAND, ">"),
+        "import openai": lambda: seconds_until([ours, "-c", "import openai; print(1)"], "1"),
+        "--help": lambda: seconds_until([*bare_command, "--help"], "usage"),
+        "the prompt": lambda: seconds_until(bare_command, ">"),
     }
     waits = {name: median(each) for name, each in interleaved(3 * arguments.rounds, jobs).items()}
     for name, seconds in waits.items():

@@ -3,7 +3,6 @@
 import re
 import tomllib
 from collections.abc import Iterator
-from difflib import get_close_matches
 from pathlib import Path
 from typing import get_args
 
@@ -50,6 +49,8 @@ def explain_invalid(path: Path, text: str, error: ValidationError, table: str = 
 
 
 def _suggestion(*path: str) -> str:
+    from difflib import get_close_matches
+
     tables, key = dict(_tables(Settings)), path[-1]
     if homes := [".".join(table) for table, keys in tables.items() if key in keys]:
         places = " or ".join(f"[{home}]" if home else "the top of the file" for home in homes)

@@ -15,6 +15,9 @@ from app.runs.standby import Standby
 from app.runs.withdrawal import withdraw
 from app.schema import Status
 
+WORKER_POLL_SECONDS, SERVER_POLL_SECONDS = 0.5, 10
+"""A worker has to look for letters. The server posts them itself."""
+
 
 class Courier:
     def __init__(self, settings: Settings) -> None:
@@ -64,7 +67,8 @@ class Courier:
             waits = False
             try:
                 runner.runtime.journal.open(attempt=attempt)
-                await _Request(runner, mailbox).carry_out()
+                poll = SERVER_POLL_SECONDS if attempt is None else WORKER_POLL_SECONDS
+                await _Request(runner, mailbox).carry_out(poll)
                 waits = runner.result.status == Status.NEEDS_INPUT
             finally:
                 if waits:
@@ -100,7 +104,7 @@ class _Request:
         self.letters = mailbox.letters()  # only now, with the run in hand, can nobody take them
         self.under_way = False
 
-    async def carry_out(self) -> None:
+    async def carry_out(self, poll_seconds: float) -> None:
         runtime, past = self.runtime, self.runtime.past
         was_cut_off = past and past.result is None and self.mailbox.is_open()
         if self.mailbox.is_cancelled() or not (self.letters or was_cut_off):
@@ -116,7 +120,7 @@ class _Request:
         try:
             while not work.done():
                 self._pass_on_letters(work)
-                await self.mailbox.wait()
+                await self.mailbox.wait(poll_seconds)
         finally:
             if not work.done():
                 # We are being shut down. As after a crash, no end is recorded: the run goes on.

@@ -17,8 +17,6 @@ from pathlib import Path
 from app.journal import journal_path
 from app.schema import Data
 
-POLL_SECONDS = 0.5
-
 
 class Letter(Data):
     """With no text and no approval, it means "go on"."""
@@ -88,9 +86,9 @@ class Mailbox:
         self.bell.set()
         return True
 
-    async def wait(self) -> None:
+    async def wait(self, seconds: float) -> None:
         """Until it is worth looking again. Only a letter from this process rings the bell."""
-        timer = asyncio.get_running_loop().call_later(POLL_SECONDS, self.bell.set)
+        timer = asyncio.get_running_loop().call_later(seconds, self.bell.set)
         await self.bell.wait()
         self.bell.clear()
         timer.cancel()

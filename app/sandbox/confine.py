@@ -11,6 +11,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 OLDEST_LANDLOCK = 3
@@ -55,7 +56,7 @@ def without(path: Path, hidden: set[Path]) -> Iterator[Path]:
     """Paths that cover `path` except for what is hidden: Landlock can only grant."""
     if path in hidden:
         return
-    beneath = {each for each in hidden if each.is_relative_to(path)}
+    beneath = {each for each in hidden if each.parts[: len(path.parts)] == path.parts}
     if not beneath:
         yield path
         return
@@ -83,6 +84,8 @@ def restrict_files(rules: dict[str, Any]) -> None:
 
 
 def apply_grants(rules: dict[str, Any]) -> None:
+    # Its audit log is of no use here, and takes longer to import than all the rest to run.
+    sys.modules.setdefault("nono_py.audit", ModuleType("audit"))
     import nono_py as nono
 
     grants = nono.CapabilitySet()

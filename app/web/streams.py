@@ -12,6 +12,8 @@ from app.web.board import Board
 from app.web.queue import Queue
 
 POLL_SECONDS = 0.05
+LOOKS_PER_SECOND = 1000
+"""Over all streams. With many open, each gets its events in larger batches."""
 QUIET_SECONDS = 1.0
 BATCH_BYTES = 2_000_000
 Lines = list[tuple[int, bytes]]
@@ -75,4 +77,5 @@ class Streams:
                 if not waiter.done():
                     waiter.set_result(None)
         if self._waiters:
-            asyncio.get_running_loop().call_later(POLL_SECONDS, self._look)
+            pause = max(POLL_SECONDS, len(self._waiters) / LOOKS_PER_SECOND)
+            asyncio.get_running_loop().call_later(pause, self._look)
