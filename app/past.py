@@ -31,7 +31,7 @@ class Past:
     files: set[str] = field(default_factory=set)
     """What the latest task is known to have written."""
     unlisted_since: float | None = None
-    """When a request began that died before it could list its files."""
+    """The first tool call of a request that died before it could list its files."""
     children: dict[str, "Past"] = field(default_factory=dict)
     """The latest sub-agent of each label, until the call that started them has succeeded."""
 
@@ -60,7 +60,7 @@ class Past:
                     self.unsent.append(event.task)
                     if self.succeeded:
                         self.files.clear()
-                self.result, self.unlisted_since = None, self.unlisted_since or event.time
+                self.result = None
             case events.RunFinished() | events.AgentFinished():
                 self.result, self.unlisted_since = event, None
                 self.files.update(event.files)
@@ -119,7 +119,15 @@ class RunPast:
             case _:
                 if isinstance(event, events.RunStarted):
                     self.start = event
+                elif isinstance(event, events.ToolStarted):
+                    self._may_have_written(event.source, event.time)
                 self._agent(event.source).add(event)
+
+    def _may_have_written(self, source: str | None, time: float) -> None:
+        past = self._agent(source)
+        past.unlisted_since = past.unlisted_since or time
+        if source:
+            self._may_have_written(source.rpartition("/")[0] or None, time)
 
     def _agent(self, source: str | None) -> Past:
         if source and source not in self.agents:

@@ -6,7 +6,7 @@ from typing import Any
 
 from app.agent import compaction
 from app.agent.briefing import system_text
-from app.agent.compact import compact_profile
+from app.agent.compact import compact_profile, is_about_a_page
 from app.events import Briefed, Notice, TextDelta
 from app.exceptions import ContentRefused, ContextOverflow
 from app.llm import LLM, Reply
@@ -43,14 +43,15 @@ class Context:
         """Go on with a resumed run's system prompt, so that its requests stay the same."""
         self._restored = briefing
 
-    def brief(self, role: str | None, tools: ToolCollection) -> None:
+    def brief(self, role: str | None, tools: ToolCollection, memory: Memory) -> None:
         """Rebuild prompt and tool list only if the agent changed them, as that costs the cache."""
-        made_from = (role, [id(tool) for tool in tools], self.llm.compact)
+        about_a_page = self.llm.compact and is_about_a_page(memory.messages)
+        made_from = (role, [id(tool) for tool in tools], self.llm.compact, about_a_page)
         if made_from == self._made_from:
             return
         self._made_from, self._held = made_from, tools.tools  # held, so that no id is reused
         if self.llm.compact:
-            role, tools = compact_profile(role, tools)
+            role, tools = compact_profile(role, tools, about_a_page)
         self.tools = tools.to_params()
         text = system_text(role, tools, self.runtime, self.llm.compact)
         if self._restored and self._restored.tools == self.tools:

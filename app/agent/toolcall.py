@@ -66,7 +66,7 @@ class ToolCallAgent(ReActAgent):
         if self.next_step_prompt:
             self.memory.add_message(Message.note(self.next_step_prompt))
 
-        self.context.brief(self.system_prompt, self.available_tools)
+        self.context.brief(self.system_prompt, self.available_tools, self.memory)
         reply = await self.context.ask(self.memory, self.tool_choices)
         self.memory.add_message(reply.message)
 

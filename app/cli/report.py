@@ -14,6 +14,12 @@ def summarise(arguments: dict[str, Any]) -> str:
     return " ".join(map("; ".join, lines))
 
 
+def _cause(failure: str) -> str:
+    output, _, error = f"\n{failure}".rpartition("\nError: ")
+    said_why = output.rpartition("\n")[2] if error.startswith("Exit code") else ""
+    return f"{said_why} Error: {error}"
+
+
 class Report:
     """The plain form, for pipes and logs."""
 
@@ -35,8 +41,7 @@ class Report:
                 self.say(one_line(f"{who}* {event.name}: {summarise(event.arguments)}"), "cyan")
             case events.ToolFinished(message=message):
                 text = (message.content or "").strip()
-                # A failed command ends with its cause, and then its exit code.
-                gist = " ".join(text.split("\n")[-2:]) if message.is_error else text
+                gist = _cause(text) if message.is_error else text
                 self.say("  " + one_line(who + gist, 2), "red" if message.is_error else "dim")
             case events.Notice():
                 self.say(who + event.text, "yellow" if event.level == "warning" else "dim")

@@ -29,6 +29,7 @@ CHANGES_FILES = re.compile(
     r"""open\(.*["'][wax]b?\+?["']|\.(write\w*|dump|save\w*|to_(csv|json|excel|html|parquet))\("""
     r"|\b(shutil\.|mkdir|makedirs|os\.(re|system)|unlink|rename|touch|subprocess)"
 )
+WARNING = re.compile(r"^\S.*:\d+: \w*Warning: .*\n?(  .*\n?)?", re.MULTILINE)
 FIGURE = re.compile(r"[A-Za-z]*[0-9](?:[A-Za-z0-9]|[.:/-](?=[0-9]))*")
 
 
@@ -44,7 +45,8 @@ class Attempt:
 
     @property
     def output(self) -> str:
-        return (self.result.content or "").strip()
+        text = (self.result.content or "").strip()
+        return WARNING.sub("", text).strip() or (text and NOTHING_PRINTED)
 
     @property
     def cause(self) -> str:
@@ -89,7 +91,10 @@ def without_distractions(messages: Sequence[Message], tools: Tools) -> tuple[lis
     ]
     if crashes and crashes[-1].result is messages[-1]:
         shown.append(Message.note(prompt("text_crashed", error=crashes[-1].cause)))
-    _, attempts = _latest_request(messages)
+    start, attempts = _latest_request(messages)
+    last = attempts[-1] if attempts and attempts[-1].result is messages[-1] else None
+    if last and last.code is None and not last.failed:  # or it would call tools for ever
+        shown.append(Message.note(prompt("text_reminder", request=messages[start].content)))
     if PYTHON in functions(tools) and _failures(attempts) < MAX_FAILURES - 1:
         tools = [tool for tool in tools if tool["function"]["name"] not in (ASK, TERMINATE)]
     return shown, tools
@@ -177,8 +182,8 @@ def _terminate(status: str, answer: str) -> str:
 
 
 def _words(known: str, in_json: bool) -> str:
-    """Prose in which every figure is one that the user or a tool has stated."""
-    letter = r'[^0-9`<"\\\x00-\x1f]' if in_json else "[^0-9`<]"
+    """One paragraph in which every figure is one that the user or a tool has stated."""
+    letter = r'[^0-9`<"\\\x00-\x1f]' if in_json else r"[^0-9`<\n]"
     figures = dict.fromkeys(FIGURE.findall(known))
     if not figures:
         return f"{letter}+"

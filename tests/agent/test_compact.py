@@ -3,12 +3,13 @@ import json
 import pytest
 
 from app.agent.briefing import describe_files
-from app.agent.compact import compact_profile
+from app.agent.compact import compact_profile, is_about_a_page
 from app.agent.manus import Manus, default_tools
 from app.agent.swe import SWEAgent
 from app.events import current_listener
 from app.llm import ScriptedLLM
 from app.llm.guidance import opening_in
+from app.prompts import prompt
 from app.schema import Message
 from app.tool.base import tool
 from app.workspace import Workspace
@@ -37,6 +38,13 @@ def test_manus_keeps_python_and_the_tools_that_the_user_added():
     assert list(tools.tool_map) == ["python_execute", "ask_human", "terminate", "weather"]
     assert len(role) < len(agent.system_prompt) / 2
     assert agent.available_tools.get_tool("bash")
+
+
+def test_a_request_with_a_web_address_gets_the_browser_in_place_of_python():
+    history = [Message.user_message("What is on https://example.com/a?"), Message.note("Go on.")]
+    _, tools = compact_profile(prompt("manus"), default_tools(), is_about_a_page(history))
+    assert list(tools.tool_map) == ["browser_use", "ask_human", "terminate"]
+    assert not is_about_a_page([*history, Message.user_message("Now add 2 and 3.")])
 
 
 def test_a_specialist_keeps_its_tools_and_a_user_their_prompt():

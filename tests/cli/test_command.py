@@ -34,6 +34,19 @@ def test_the_answer_goes_to_stdout_and_the_progress_to_stderr():
     assert not server.refused
 
 
+def test_a_failed_call_is_shown_by_its_cause():
+    steps = [call("python_execute", code="x = 1\n\nplt"), call("bash", command="echo No; false")]
+    with ModelServer([*steps, "Oh."]) as server:
+        configure(server)
+        lines = openmanus("-p", "Go").stderr.splitlines()
+    assert lines[2:6] == [
+        "* python_execute: x = 1; plt",
+        "  Error: NameError: name 'plt' is not defined",
+        "* bash: echo No; false",
+        "  No Error: Exit code 1.",
+    ]
+
+
 def test_the_first_request_with_every_default_tool_is_small():
     with ModelServer(["Hello"]) as server:
         configure(server)

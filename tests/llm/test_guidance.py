@@ -71,6 +71,17 @@ def test_it_is_shown_nothing_that_it_would_only_copy():
     assert "terminate" not in shown([*thrice, Message.user_message("Another task.")])
 
 
+def test_after_another_tool_it_is_reminded_of_the_request():
+    call = new_call("weather", {})
+    history = [
+        *TASK,
+        Message.from_tool_calls([call]),
+        Message.tool_message("Sun", "weather", call.id),
+    ]
+    last = encode([], history, TOOLS, compact=True, grammar=True)[-1].content
+    assert last.startswith("Output:\nSun") and last.endswith(TASK[0].content)
+
+
 def test_a_program_begins_by_loading_the_inputs():
     history = [Message.note(prompt("compact_opening", code='text = open("é.txt").read()')), *TASK]
     assert allows(history, '```python\ntext = open("é.txt").read()\nprint(text)\n```')
@@ -81,6 +92,12 @@ def test_one_printed_line_is_the_answer():
     history = TASK + ran('Total: "4,400.75"')
     assert allows(history, 'Total: "4,400.75"')
     assert not allows(history, 'Total: "4,400.57"')
+
+
+def test_a_librarys_warning_is_no_part_of_the_result():
+    history = TASK + ran("<call 1>:6: UserWarning: Could not infer format\n  parse(x)\nMarch")
+    assert allows(history, "March")
+    assert not allows(history, "A warning was printed.")
 
 
 def test_a_printed_line_that_looks_like_a_call_is_not_repeated():

@@ -1,5 +1,6 @@
 import asyncio
 import os
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -175,6 +176,17 @@ async def test_files_from_before_the_crash_are_in_the_result(workspace):
     notices = [event.text async for event in agent.stream() if event.type == "notice"]
     assert agent.result.files == [str(workspace / "out.txt")]
     assert notices == ["The run had tools that this agent lacks: write."]
+
+
+async def test_an_input_is_not_counted_as_written_after_a_crash(workspace, pay):
+    Path("in.txt").write_text("x")
+    first = agent_with([call("pay", bill=1), "Done."], pay, workspace=workspace)
+    first.runtime.listeners.append(lambda event: event.type == "model_reply" and time.sleep(0.03))
+    await first.run("Go", files=["in.txt"])
+    cut_after(first.runtime.journal.path, "tool_finished")
+    agent = agent_with(["Done."], pay, runtime=runs.reopen(first.runtime.run_id))
+    await agent.run()
+    assert agent.result.files == []
 
 
 async def test_a_finished_run_gives_its_typed_answer_again(workspace):
