@@ -78,7 +78,11 @@ def _table(workspace: Workspace, name: str, content: bytes, suffix: str, room: i
         emit(Notice(text=f"{name}: {remark}", level="warning" if table.problems else "info"))
     clean, is_clean = table.frame.to_csv(index=False, float_format="%.15g"), False
     with suppress(ValueError):
-        is_clean = pd.read_csv(StringIO(content.decode())).equals(pd.read_csv(StringIO(clean)))
+        # A line break in a cell is no reason for a copy, which would lose it.
+        as_saved = pd.read_csv(StringIO(content.decode())).replace(
+            r"(?<=\S)\s+(?=\S)", " ", regex=True
+        )
+        is_clean = as_saved.equals(pd.read_csv(StringIO(clean)))
     path = name if is_clean else workspace.save_aside("table", ".csv", clean.encode())
     code = ["import pandas as pd", f"df{suffix} = pd.read_csv({_quoted(path)})"]
     return _begins(name, clean, room), code

@@ -47,6 +47,12 @@ def test_a_request_with_a_web_address_gets_the_browser_in_place_of_python():
     assert not is_about_a_page([*history, Message.user_message("Now add 2 and 3.")])
 
 
+def test_a_clean_table_keeps_the_line_breaks_in_its_cells(workspace, monkeypatch):
+    files = {"a.csv": b'address,rent\n"1 High St\nLeeds",900\nYork,700\n'}
+    names = loaded(describe(workspace, files), workspace, monkeypatch)
+    assert list(names["df"]["address"]) == ["1 High St\nLeeds", "York"]
+
+
 def test_a_specialist_keeps_its_tools_and_a_user_their_prompt():
     agent = SWEAgent(llm=ScriptedLLM([]))
     role, tools = compact_profile(agent.system_prompt, agent.available_tools)
