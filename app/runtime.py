@@ -89,8 +89,6 @@ class Runtime(Shared):
         """What a resumed agent or flow goes on from. Whoever takes it sets it to None."""
         self.decisions: dict[tuple[str | None, str], bool] = {}
         """By source and call id: approvals that were decided while the run was at rest."""
-        self.turnstile = asyncio.Lock()
-        """Runs that share one begin their steps one at a time, which keeps the loop responsive."""
         self._resources: dict[object, Any] = {}
         self._input_budget = InputBudget()
         self._sources: set[str] = set()
@@ -210,8 +208,7 @@ class Runtime(Shared):
             raise LimitReached(f"Stopped at the cost limit of ${limits.max_cost:g}.")
 
     async def begin_step(self) -> None:
-        async with self.turnstile:
-            await asyncio.sleep(0)  # a step that never waits must still be cancellable
+        await asyncio.sleep(0)  # a step that never waits must still be cancellable
         await self.recorder.before_step(self.root.steps)
         self.check_budget()
         self.root.steps += 1

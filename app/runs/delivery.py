@@ -62,7 +62,6 @@ class Courier:
                 return
             if not (runner := self._standby.take(mailbox.run_id)):
                 runner = await reading(mailbox.journal, partial(self._runner, mailbox, attempt))
-                runner.runtime.turnstile = self._turnstile
                 await runner.__aenter__()
             waits = False
             try:
