@@ -10,7 +10,7 @@ from playwright.async_api import TimeoutError as PlaywrightTimeout
 
 from app.exceptions import ToolError
 from app.tool.browser.desk import Desk
-from app.tool.browser.screen import paginate
+from app.tool.browser.screen import look, paginate
 from app.tool.browser.scripting import call
 from app.tool.browser.step import Step
 from app.tool.browser.tabs import FILE_CHOOSER
@@ -164,7 +164,10 @@ async def send_keys(desk: Desk, step: Step) -> str:
         for press in presses:
             await keyboard.press(press)
         return "Pressed."
-    await keyboard.type(keys)
+    for piece in re.split(r"([\r\n])", keys):
+        if piece in ("\r", "\n"):  # it may send the form, and put the password into a URL
+            desk.passwords.update((await look(desk.tab, desk.numbering)).passwords)
+        await keyboard.type(piece)
     return "That names no key, so it was typed as text."
 
 
