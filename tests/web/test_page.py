@@ -329,3 +329,11 @@ def test_it_shows_a_run_from_the_terminal_and_carries_on_after_a_restart(page, m
         expect(page.locator(".dock")).not_to_contain_text("Trying again")
         page.keyboard.press("Enter")
         expect(page.locator(".said")).to_have_text(["From the terminal.", "After the restart."])
+
+
+def test_a_programs_line_shows_what_it_does_and_not_what_it_loads(page, begin):
+    opening = "import json\ndata = json.load(open('a.json'))\n"
+    programs = [f"{opening}n = len(data)\nprint(n)", f"{opening}# Sum them\nprint(sum(data))"]
+    begin(*(call("python_execute", code=code) for code in programs), "3", files={"a.json": b"[3]"})
+    press(page, "Allow")
+    expect(page.locator(".call .gist")).to_have_text(["n = len(data); print(n)", "Sum them"])

@@ -32,14 +32,17 @@ const CALL_STATES = {
   skipped: "not run",
   paused: "paused",
 };
+/** Most programs begin alike, with imports and the loading of a file. */
+const SETS_UP = /^(import |from |\w+ = (\w+\.(read_\w+|load)|open)\(.*\)$)/;
 
 const asText = (value) => (typeof value === "string" ? value : (JSON.stringify(value) ?? ""));
 
 function gistOf({ name, given }) {
   if (name === "python_execute") {
     const lines = asText(given.code).split("\n");
-    const telling = lines.find((line) => line.trim() && !/^(import|from) /.test(line));
-    return (telling ?? lines[0]).replace(/^# */, "");
+    const telling = lines.filter((line) => line.trim() && !SETS_UP.test(line)).slice(0, 5);
+    if (telling[0]?.startsWith("#")) return telling[0].replace(/^# */, "");
+    return telling.map((line) => line.trim()).join("; ") || lines.findLast(Boolean) || "";
   }
   if (name === "browser_use") {
     return Object.values(given)
