@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import Field
 
 from app.schema import Data
+from app.text import one_line
 
 
 class PlanStepStatus(StrEnum):
@@ -140,8 +141,3 @@ class Plan(Data):
                 lines.append(f"  - {one_line(step.notes, 300)}")
             in_order = [step.id]
         return "\n".join(lines).strip()
-
-
-def one_line(text: str, limit: int | None = None) -> str:
-    line = " ".join(text.split())
-    return f"{line[: limit - 1]}…" if limit and len(line) > limit else line

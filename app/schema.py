@@ -1,6 +1,6 @@
 """Plain data: messages, memory, and what a run ends with."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from enum import StrEnum
 from operator import not_
 from typing import Any, Literal, Self
@@ -131,6 +131,17 @@ class Message(Data):
         calls = [ToolCall.model_validate(call, from_attributes=True) for call in tool_calls]
         return cls(role="assistant", content=content, tool_calls=calls, base64_image=base64_image)
 
+    @property
+    def is_request(self) -> bool:
+        return self.role == "user" and not self.is_note
+
+    @property
+    def cause(self) -> str:
+        """Why a call failed, without its output. An exit code comes with the last line of that."""
+        output, mark, error = f"\n{self.content or ''}".rpartition("\nError: ")
+        said_why = output.rpartition("\n")[2] if error.startswith("Exit code") else ""
+        return f"{said_why}{mark}{error}".strip()
+
     def to_dict(self) -> dict[str, Any]:
         return self.model_dump(exclude_none=True, exclude={"is_error", "is_note", "provider_data"})
 
@@ -139,6 +150,12 @@ class Message(Data):
 
     def __radd__(self, other: "list[Message]") -> "list[Message]":
         return [*other, self]
+
+
+def since_request(history: Sequence[Message]) -> Sequence[Message]:
+    """The user's latest message and what has followed it."""
+    starts = (index for index in reversed(range(len(history))) if history[index].is_request)
+    return history[next(starts, 0) :]
 
 
 class Memory(Data):

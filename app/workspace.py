@@ -62,10 +62,6 @@ class Workspace:
     def listing(self) -> Listing:
         return {name: (state[2], state[1]) for name, state in self._files()}
 
-    def written_since(self, before: Listing) -> list[str]:
-        changed = (name for name, state in self.listing().items() if before.get(name) != state)
-        return sorted(str(self.path / name) for name in changed)
-
     def inside(self, path: str | Path) -> Path:
         """The real location of `path`, which must be in the workspace."""
         resolved = (self.path / path).resolve()

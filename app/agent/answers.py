@@ -6,7 +6,7 @@ from pathlib import PurePath
 from typing import Any
 
 from app.prompts import prompt
-from app.schema import Message, Status
+from app.schema import Message, Status, since_request
 from app.tool.base import Conclusion
 from app.workspace import Workspace
 
@@ -115,9 +115,7 @@ def _take_typed(conclusion: Conclusion, output_type: Any) -> bool:
 
 def last_words(history: list[Message], conclusion: Conclusion) -> str:
     """Stands in for an answer when the model ended the run without one."""
-    for message in reversed(history):
-        if message.role == "user" and not message.is_note:
-            break
+    for message in reversed(since_request(history)):
         if message.role == "assistant" and message.content and message.content.strip():
             return message.content.strip()
     if conclusion.status == Status.SUCCESS:

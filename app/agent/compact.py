@@ -3,7 +3,7 @@
 import re
 
 from app.prompts import prompt
-from app.schema import Message
+from app.schema import Message, since_request
 from app.tool.tool_collection import ToolCollection
 
 SPECIALISTS = ("swe", "browser", "data_analysis", "research", "planning")
@@ -11,8 +11,7 @@ NOT_FOR_MANUS = ("bash", "str_replace_editor", "web_search", "delegate")
 
 
 def is_about_a_page(history: list[Message]) -> bool:
-    requests = (each for each in reversed(history) if each.role == "user" and not each.is_note)
-    return bool(re.search(r"https?://\S", next((each.content or "" for each in requests), "")))
+    return any(re.search(r"https?://\S", each.content or "") for each in since_request(history)[:1])
 
 
 def compact_profile(

@@ -67,7 +67,7 @@ def must_keep(old: list[Message], plan: Plan | None) -> list[Message]:
     for message in old:
         for call in message.tool_calls or []:
             questions[call.id] = (call.function.parsed_arguments() or {}).get("inquire")
-        if message.role == "system" or (message.role == "user" and not message.is_note):
+        if message.role == "system" or message.is_request:
             kept.append(message)
         elif message.name == "ask_human" and not message.is_error:
             question = questions.get(message.tool_call_id or "")

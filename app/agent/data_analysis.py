@@ -6,7 +6,7 @@ from pydantic import Field, PrivateAttr
 
 from app.agent.toolcall import ToolCallAgent
 from app.prompts import prompt
-from app.schema import Status
+from app.schema import Status, since_request
 from app.tool.chart_visualization import DataVisualization
 from app.tool.python_execute import PythonExecute
 from app.tool.read_table import ReadTable
@@ -49,14 +49,12 @@ class DataAnalysis(ToolCallAgent):
     def _work(self) -> str:
         """The tool calls and results since the user last spoke."""
         texts: list[str] = []
-        for message in reversed(self.messages):
-            if message.role == "user" and not message.is_note:
-                break
+        for message in since_request(self.messages):
             calls = (call.function for call in message.tool_calls or [])
             texts += (str(call.parsed_arguments()) for call in calls if call.name != "terminate")
             if message.role == "tool" and message.name != "terminate":
                 texts.append(message.content or "")
-        return "\n".join(reversed(texts))
+        return "\n".join(texts)
 
     def _charts(self, answer: str, work: str) -> dict[str, bytes]:
         """The images that the answer names or this agent made: in a flow, others draw here too."""

@@ -76,7 +76,7 @@ def _table(workspace: Workspace, name: str, content: bytes, suffix: str, room: i
     table = read_table(name, content)
     for remark in (*table.notes, *table.problems.values()):
         emit(Notice(text=f"{name}: {remark}", level="warning" if table.problems else "info"))
-    clean, is_clean = table.frame.to_csv(index=False, float_format="%.15g"), False
+    clean, is_clean = table.as_csv(), False
     with suppress(ValueError):
         # A line break in a cell is no reason for a copy, which would lose it.
         as_saved = pd.read_csv(StringIO(content.decode())).replace(

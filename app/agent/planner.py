@@ -11,10 +11,11 @@ from app.agent.briefing import describe_files, system_text
 from app.events import Notice
 from app.exceptions import ToolError
 from app.llm import LLM, Reply
-from app.plan import Plan, PlanStep, PlanStepStatus, one_line
+from app.plan import Plan, PlanStep, PlanStepStatus
 from app.prompts import prompt
 from app.runtime import Runtime
 from app.schema import Message
+from app.text import one_line
 from app.tool.plan_editing import StepDraft, as_drafts, list_items, revise
 from app.tool.planning import PlanningTool, find_step
 from app.tool.tool_collection import ToolCollection

@@ -7,9 +7,10 @@ from pydantic import Field, PrivateAttr
 from app.agent.manus import default_tools
 from app.agent.planner import Planner
 from app.agent.toolcall import ToolCallAgent
-from app.plan import Plan, PlanStepStatus, one_line
+from app.plan import Plan, PlanStepStatus
 from app.prompts import prompt
 from app.schema import Status, ToolCall
+from app.text import one_line
 from app.tool.planning import PlanningTool, publish
 from app.tool.tool_collection import ToolCollection
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from typing import Any
 
-from app.schema import Message, ToolCall
+from app.schema import Message, ToolCall, since_request
 
 COMMENTARY = re.compile(
     r"thoughts?|thinking|reason(ing)?|rationale|why|explanation|comment|goal|note"
@@ -67,9 +67,7 @@ def _normalised(value: Any) -> str:
 def findings(history: list[Message]) -> str:
     """The model's latest words and the latest good result, for a run that stops early."""
     latest: dict[str, str] = {}
-    for message in reversed(history):
-        if message.role == "user" and not message.is_note:
-            break
+    for message in reversed(since_request(history)):
         if message.role != "user" and message.content and not message.is_error:
             latest.setdefault(message.role, message.content[:2000])
     return "\n".join(reversed(latest.values()))

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from app.cli.flags import options_from
 from app.cli.report import JsonReport, Report
-from app.cli.startup import make_printing_safe
+from app.cli.startup import at_terminal, make_printing_safe
+from app.cli.text import confirmed, is_yes
 from app.config import load_settings
 from app.events import ApprovalAsked, Event
 from app.exceptions import ConfigError
@@ -28,20 +29,14 @@ EXIT_CODES = {
 }
 MAX_TASK_CHARACTERS = 4_000_000
 OFFER = """No model is set. The built-in one is free and runs on this computer, but it is small,
-and is a download of about 3 GB. Use it? [y/N] """
-
-
-def at_terminal() -> bool:
-    return bool(sys.stdin) and sys.stdin.isatty()
+and is a download of about 3 GB. Use it?"""
 
 
 def new_runtime(arguments: Namespace) -> Runtime:
     options = options_from(arguments)
     settings = load_settings(options)
-    if "default" not in settings.llm and at_terminal() and sys.stderr.isatty():
-        print(OFFER, end="", file=sys.stderr, flush=True)
-        if sys.stdin.readline().strip().lower() in ("y", "yes"):
-            settings = load_settings(options.model_copy(update={"model": "local"}))
+    if "default" not in settings.llm and at_terminal() and sys.stderr.isatty() and confirmed(OFFER):
+        settings = load_settings(options.model_copy(update={"model": "local"}))
     workspace: Path | None = getattr(arguments, "workspace", None)
     if workspace and workspace.exists() and not workspace.is_dir():
         raise ConfigError(f"--workspace {workspace} is not a folder. Pass a file with --file.")
@@ -145,7 +140,7 @@ class Terminal:
         reply = await self._ask(
             f"{request.name} wants to do this:\n{request.preview}", "Allow? [y/N] "
         )
-        return None if reply is None else reply.strip().lower() in ("y", "yes")
+        return None if reply is None else is_yes(reply)
 
     async def _ask(self, text: str, label: str) -> str | None:
         from app.cli.keyboard import Dismissed, read_line

@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from app.cli.flags import add_run_flags
+from app.cli.startup import at_terminal
 from app.exceptions import ConfigError
 
 DEFAULT_URLS = {"sse": "http://127.0.0.1:8000/sse", "http": "http://127.0.0.1:8000/mcp"}
@@ -19,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     from app.agent.mcp import MCPAgent
-    from app.cli.driver import at_terminal, drive, new_runtime
+    from app.cli.driver import drive, new_runtime
 
     kind = arguments.connection
     url = arguments.server_url or DEFAULT_URLS.get(kind)

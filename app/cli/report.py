@@ -4,7 +4,7 @@ import sys
 from typing import Any
 
 from app import events
-from app.cli.text import harmless, one_line
+from app.cli.text import fitted, harmless
 from app.events import Event
 from app.schema import RunResult, Status
 
@@ -12,12 +12,6 @@ from app.schema import RunResult, Status
 def summarise(arguments: dict[str, Any]) -> str:
     lines = (filter(str.strip, str(value)[:1000].splitlines()) for value in arguments.values())
     return " ".join(map("; ".join, lines))
-
-
-def _cause(failure: str) -> str:
-    output, _, error = f"\n{failure}".rpartition("\nError: ")
-    said_why = output.rpartition("\n")[2] if error.startswith("Exit code") else ""
-    return f"{said_why} Error: {error}"
 
 
 class Report:
@@ -38,11 +32,10 @@ class Report:
             case events.ModelReply(message=message) if message.tool_calls and message.content:
                 self.say(who + message.content.strip())
             case events.ToolStarted():
-                self.say(one_line(f"{who}* {event.name}: {summarise(event.arguments)}"), "cyan")
+                self.say(fitted(f"{who}* {event.name}: {summarise(event.arguments)}"), "cyan")
             case events.ToolFinished(message=message):
-                text = (message.content or "").strip()
-                gist = _cause(text) if message.is_error else text
-                self.say("  " + one_line(who + gist, 2), "red" if message.is_error else "dim")
+                gist = message.cause if message.is_error else (message.content or "").strip()
+                self.say("  " + fitted(who + gist, 2), "red" if message.is_error else "dim")
             case events.Notice():
                 self.say(who + event.text, "yellow" if event.level == "warning" else "dim")
             case events.Downloading():

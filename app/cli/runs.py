@@ -1,14 +1,13 @@
 """`openmanus runs`: list runs, show one, or delete some."""
 
 import json
-import shutil
 import sys
 import time
 from argparse import ArgumentParser, Namespace
 
 from app.cli.flags import positive
 from app.cli.startup import importing, make_printing_safe
-from app.cli.text import harmless, one_line
+from app.cli.text import fitted, harmless
 from app.exceptions import ConfigError
 from app.recording.summary import Summary
 from app.runs.catalog import delete_run, find_run, get_run, list_runs
@@ -56,10 +55,10 @@ def _list(arguments: Namespace) -> None:
     elif shown:
         id_width = max(len(run.run_id) for run in shown)
         head = f"{'ID':{id_width}}  {'STARTED':16}  {'STATUS':11}  {'TOKENS':>9}  {'COST':>8}  "
-        room = max(shutil.get_terminal_size((140, 24)).columns - len(head), 20)
         rows = (
             f"{run.run_id:{id_width}}  {_when(run)}  {run.status:11}  "
-            f"{run.input_tokens + run.output_tokens:9,}  {_cost(run):>8}  {_cut(run.task, room)}"
+            f"{run.input_tokens + run.output_tokens:9,}  {_cost(run):>8}  "
+            f"{fitted(run.task, len(head))}"
             for run in shown
         )
         print("\n".join([f"{head}TASK", *rows]))
@@ -75,11 +74,6 @@ def _when(run: Summary) -> str:
 
 def _cost(run: Summary) -> str:
     return "unknown" if run.cost is None else f"${run.cost:.4f}"
-
-
-def _cut(text: str, room: int) -> str:
-    line = harmless(" ".join(text.split()))
-    return line if len(line) <= room else f"{line[: room - 3]}..."
 
 
 def _show(run_id: str, as_json: bool) -> None:
@@ -103,13 +97,13 @@ def _show(run_id: str, as_json: bool) -> None:
             case events.RunStarted():
                 print(harmless(f"\n> {event.task}" if event.task else "\nResumed."))
             case events.ToolStarted():
-                print(who + one_line(f"{event.name}: {summarise(event.arguments)}", len(who)))
+                print(who + fitted(f"{event.name}: {summarise(event.arguments)}", len(who)))
             case events.ToolFinished(message=message):
-                print(" " * 8 + one_line(message.content or "", 8))
+                print(" " * 8 + fitted(message.content or "", 8))
             case events.SnapshotTaken(by_run=True) if not isinstance(before, events.FilesRestored):
                 print(f"{'':8}(files changed by step {event.step})")
             case events.Notice(level="warning"):
-                print(who + one_line(event.text, len(who)))
+                print(who + fitted(event.text, len(who)))
             case events.FilesRestored():
                 print(
                     "\nUndo taken back."

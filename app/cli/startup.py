@@ -19,6 +19,10 @@ def importing() -> Iterator[None]:
         gc.enable()
 
 
+def at_terminal() -> bool:
+    return bool(sys.stdin) and sys.stdin.isatty()
+
+
 def make_printing_safe() -> None:
     """A console that cannot show a character gets an escape in its place."""
     for stream in (sys.stdout, sys.stderr):

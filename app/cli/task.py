@@ -1,10 +1,9 @@
 """`openmanus` without a subcommand: one task, or a conversation."""
 
-import sys
 from argparse import ArgumentParser, Namespace
 
 from app.cli.flags import add_run_flags, options_from
-from app.cli.startup import importing
+from app.cli.startup import at_terminal, importing
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -13,7 +12,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     typed = None
-    if arguments.prompt is None and sys.stdin and sys.stdin.isatty():
+    if arguments.prompt is None and at_terminal():
         from app.cli.keyboard import first_task
 
         typed = first_task(meanwhile=lambda: _warm_up(arguments))

@@ -5,8 +5,8 @@ from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
 from app.cli.runs import ID_HELP
-from app.cli.startup import make_printing_safe
-from app.cli.text import harmless
+from app.cli.startup import at_terminal, make_printing_safe
+from app.cli.text import confirmed, harmless
 from app.runs.catalog import find_run
 
 if TYPE_CHECKING:
@@ -33,10 +33,7 @@ def run(arguments: Namespace) -> int:
         _show(plan)
         if arguments.dry_run or not plan.changes:
             return False
-        if arguments.yes or not (sys.stdin and sys.stdin.isatty()):
-            return True
-        print("Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
-        return sys.stdin.readline().strip().lower() in ("y", "yes")
+        return arguments.yes or not at_terminal() or confirmed("Go ahead?")
 
     done = undo(run_id, arguments.step, redo=arguments.redo, force=arguments.force, confirm=confirm)
     for path, reason in done.failed.items():

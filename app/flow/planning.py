@@ -12,10 +12,11 @@ from app.exceptions import RunStopped
 from app.flow.base import BaseFlow
 from app.flow.report import completed_results, describe_results, write_report
 from app.flow.step import MAX_RESULT_CHARACTERS, attempt, begin_attempt, label
-from app.plan import Plan, PlanStep, PlanStepStatus, one_line
+from app.plan import Plan, PlanStep, PlanStepStatus
 from app.prompts import prompt
 from app.runtime import Runtime
 from app.schema import Message, Status
+from app.text import one_line
 from app.tool.planning import PlanningTool, publish
 from app.tool.scheduler import Job, run_jobs
 

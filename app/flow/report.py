@@ -2,10 +2,11 @@
 
 from app.agent.planner import describe_request
 from app.llm import LLM
-from app.plan import Plan, PlanStep, PlanStepStatus, one_line
+from app.plan import Plan, PlanStep, PlanStepStatus
 from app.prompts import prompt
 from app.runtime import Runtime
 from app.schema import Message
+from app.text import one_line
 from app.tool.terminate import Terminate
 from app.workspace import Workspace
 

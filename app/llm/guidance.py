@@ -14,7 +14,8 @@ from typing import Any
 from app.llm.grammar import either, grammar, json_literal, json_of, literal, tool_call
 from app.llm.leaks import Tools, functions, leaked_calls
 from app.prompts import prompt
-from app.schema import Message, ToolCall
+from app.schema import Message, ToolCall, since_request
+from app.text import one_line
 
 PYTHON, TERMINATE, ASK, TYPED = "python_execute", "terminate", "ask_human", "create_chat_completion"
 MAX_FAILURES = 4
@@ -50,7 +51,7 @@ class Attempt:
 
     @property
     def cause(self) -> str:
-        return self.output.rpartition("\n")[2][:300]
+        return one_line(self.result.cause if self.result.is_error else self.output, 300)
 
     @property
     def failed(self) -> bool:
@@ -102,10 +103,9 @@ def without_distractions(messages: Sequence[Message], tools: Tools) -> tuple[lis
 
 def _latest_request(messages: Sequence[Message]) -> tuple[int, list[Attempt]]:
     """Where the user spoke last, and what has been tried since."""
-    start = max(
-        (i for i, m in enumerate(messages) if m.role == "user" and not m.is_note), default=0
-    )
-    return start, [a for a in attempts_in(messages[start:]) if a.call.function.name != ASK]
+    recent = since_request(messages)
+    attempts = [each for each in attempts_in(recent) if each.call.function.name != ASK]
+    return len(messages) - len(recent), attempts
 
 
 def _failures(attempts: list[Attempt]) -> int:

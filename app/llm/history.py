@@ -82,6 +82,12 @@ def image_url(image: str) -> str:
     return f"data:{IMAGE_TYPES.get(image[:5], 'image/jpeg')};base64,{image}"
 
 
+def split_data_url(url: str) -> tuple[str, str]:
+    """The media type, and the base64 text."""
+    media_type, _, data = url.removeprefix("data:").rpartition(";base64,")
+    return media_type, data
+
+
 def split_system(messages: list[Message]) -> tuple[str, list[Message]]:
     """The leading system turns as one text, and the rest. A later one is sent as the user's."""
     count = next((i for i, each in enumerate(messages) if each.role != "system"), len(messages))

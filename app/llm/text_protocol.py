@@ -90,9 +90,9 @@ def _shape(schema: dict[str, Any]) -> str:
 def _feedback(attempt: Attempt) -> str:
     """A small model needs the failing line and what to do now, not a library's frames."""
     if attempt.code is not None and attempt.failed:
-        lines = attempt.output.splitlines()
         own_lines = OWN_FRAME.findall(attempt.output)[-1:]
-        error = "\n".join([*own_lines, *lines[-1:]] if own_lines else lines[-5:])
+        lines = [*own_lines, attempt.cause] if own_lines else attempt.output.splitlines()[-5:]
+        error = "\n".join(lines)
         return prompt("text_failed" if attempt.result.is_error else "text_silent", error=error)
     doubt = f"\n{prompt('text_doubt')}" if attempt.is_doubtful else ""
     return f"Output:\n{attempt.output}{doubt}"

@@ -20,7 +20,7 @@ from mcp.server.stdio import stdio_server
 from app.agent.approvals import policy
 from app.agent.registry import TOOLS
 from app.exceptions import ConfigError, RunStopped
-from app.llm.history import image_url
+from app.llm.history import image_url, split_data_url
 from app.mcp.agent_tool import RunAgent, report_progress
 from app.runtime import Runtime
 from app.tool.base import BaseTool, ToolFailure, ToolResult
@@ -122,7 +122,7 @@ class MCPServer:
         text = self.runtime.workspace.clip(self.runtime.scrub(str(result)), MAX_RESULT_CHARACTERS)
         content: list[types.ContentBlock] = [types.TextContent(text=text)]
         if image := result.base64_image:
-            media_type, _, data = image_url(image).removeprefix("data:").partition(";base64,")
+            media_type, data = split_data_url(image_url(image))
             content.append(types.ImageContent(data=data, mime_type=media_type))
         return types.CallToolResult(content=content, is_error=bool(result.error))
 

@@ -14,7 +14,8 @@ def encoding_of(content: bytes) -> str:
     """An encoding that keeps a byte order mark as a character, so that nothing is lost."""
     if marked := next((each for each in UNICODE if content.startswith(BOM.encode(each))), None):
         return marked
-    with suppress(UnicodeDecodeError):  # `head -c` may have cut the last of several characters
+    # The library takes "€5" in UTF-8 for Japanese. `head -c` may have cut the last character.
+    with suppress(UnicodeDecodeError):
         codecs.getincrementaldecoder("utf-8")().decode(content, final=content[:-3].isascii())
         return "utf-8"
     from charset_normalizer import from_bytes, utils

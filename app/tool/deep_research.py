@@ -1,7 +1,6 @@
 """The `deep_research` tool: a report whose every citation has been checked against its page."""
 
 import asyncio
-import re
 from typing import Annotated
 
 from pydantic import Field, SkipValidation
@@ -9,6 +8,7 @@ from pydantic import Field, SkipValidation
 from app.events import Notice
 from app.exceptions import ContentRefused, ContextOverflow, ToolError
 from app.llm import LLM
+from app.text import slug
 from app.tool.base import BaseTool, ToolResult
 from app.tool.research.analyst import Analyst, OutOfTokens
 from app.tool.research.evidence import ResearchInsight
@@ -71,9 +71,8 @@ class DeepResearch(BaseTool):
     def _save(self, work: Investigation, summary: str, max_insights: int) -> ResearchSummary:
         question, insights = work.analyst.question, _best(work, max_insights)
         report = write_report(question, summary, insights, list(dict.fromkeys(work.gaps)))
-        topic = "-".join(re.findall(r"\w+", question.lower()))[:40].strip("-")
         content = self.runtime.scrub(report).encode()
-        path = self.runtime.workspace.save(f"research-{topic}.md", content)
+        path = self.runtime.workspace.save(f"research-{slug(question, 40)}.md", content)
         return ResearchSummary(
             output=f"The report is saved as {path.name}.\n{mark_untrusted(report)}",
             query=question,

@@ -20,8 +20,9 @@ from pydantic import (
 from pydantic_core import from_json
 
 from app.exceptions import ToolError
-from app.plan import Plan, PlanStep, PlanStepStatus, one_line
+from app.plan import Plan, PlanStep, PlanStepStatus
 from app.schema import Data
+from app.text import one_line
 
 AGENT_PREFIX = re.compile(r"\s*\[([^\W\d][\w -]{1,40})\]:?\s*(?=\S)(?!\()")
 NUMBERED = re.compile(r"^(?:[Ss]tep )?\d+(?:[.):] |、)(.+(?:\n[ \t*-].*)*)", re.MULTILINE)

@@ -51,9 +51,7 @@ class ReadTable(BaseTool):
             decimal=decimal,
             day_first=day_first,
         )
-        clean = await asyncio.to_thread(
-            lambda: table.frame.to_csv(index=False, float_format="%.15g")
-        )
+        clean = await asyncio.to_thread(table.as_csv)
         copy = self.runtime.workspace.save_aside(PurePath(path).stem[:40], ".csv", clean.encode())
         lines = [
             f"{len(table.frame)} rows. Columns:",

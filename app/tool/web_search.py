@@ -8,7 +8,7 @@ from pydantic import Field
 from app.exceptions import ToolError
 from app.schema import Data
 from app.tool.base import BaseTool, ToolResult
-from app.tool.search.passages import best_passages
+from app.tool.relevance import best_passages
 from app.tool.web.untrusted import mark_untrusted
 
 MAX_RESULTS = 20

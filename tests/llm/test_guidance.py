@@ -71,6 +71,19 @@ def test_it_is_shown_nothing_that_it_would_only_copy():
     assert "terminate" not in shown([*thrice, Message.user_message("Another task.")])
 
 
+@pytest.mark.parametrize(
+    ("result", "cause"),
+    [
+        ("1\nError: Stopped at the timeout.\nVariables are kept.", "Stopped at the timeout."),
+        ("Traceback:\nError: PermissionError: x\nThe sandbox may be the cause.", "PermissionError"),
+        ("a\nno such column\nError: Exit code 2.", "no such column Error: Exit code 2."),
+    ],
+)
+def test_it_is_shown_the_error_and_not_just_the_remark_after_it(result, cause):
+    turns = encode([], TASK + ran(result, failed=True), TOOLS, compact=True, grammar=True)
+    assert cause in turns[-1].content
+
+
 def test_after_another_tool_it_is_reminded_of_the_request():
     call = new_call("weather", {})
     history = [
@@ -177,8 +190,8 @@ def test_a_larger_model_is_held_only_to_a_required_call():
 
 def test_a_small_model_reads_its_own_failing_line_and_no_library_frames():
     traceback = (
-        'File "<call 1>", line 2, in <module>\n    df["x"]\nFile "frame.py"\n  get()\nKeyError'
+        'File "<call 1>", line 2, in <module>\n    df["x"]\nFile "frame.py"\n  get()\nError: No'
     )
     told = encode([], TASK + ran(traceback, failed=True), TOOLS, compact=True)[-1].content
-    assert 'df["x"]\nKeyError' in told
+    assert 'df["x"]\nError: No' in told
     assert "frame.py" not in told

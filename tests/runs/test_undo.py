@@ -78,7 +78,7 @@ def test_a_folder_that_has_long_been_at_rest_is_read_again_when_it_changes(works
     before = seen.listing()
     (workspace / "sub/a").rename(workspace / "sub/c")
     write(workspace, **{"sub/b": "2"})()
-    assert seen.written_since(before) == [str(workspace / "sub/b"), str(workspace / "sub/c")]
+    assert {name for name, _ in seen.listing().items() - before.items()} == {"sub/b", "sub/c"}
 
 
 async def test_the_users_later_changes_are_kept_unless_forced(workspace):

@@ -261,7 +261,7 @@ async def test_figures_are_saved_once_and_replace_nothing(box, workspace):
     await box.python("plt.plot([1, 5]); plt.show(); plt.close()")
     await box.python("plt.savefig('late.svg')")
     names = {"figure-1.png", "figure-2.png", "figure-3.png", "named.png", "late.svg"}
-    assert {Path(name).name for name in box.runtime.workspace.written_since({})} == names
+    assert set(box.runtime.workspace.listing()) == names
     assert (workspace / "figure-1.png").read_text() == "the user's"
     assert (workspace / "figure-2.png").read_bytes().startswith(b"\x89PNG")
     assert "line2d" in (workspace / "late.svg").read_text()

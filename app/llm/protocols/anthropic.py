@@ -6,7 +6,7 @@ from functools import cached_property
 from zlib import crc32
 
 from app.llm.completion import Completion, PartialCall
-from app.llm.history import Content, Exchange, GroupCache, groups
+from app.llm.history import Content, Exchange, GroupCache, groups, split_data_url
 from app.llm.protocols.base import Adapter, Json, Request, dump, dump_items
 from app.schema import Message
 
@@ -135,5 +135,5 @@ def _blocks(content: Content) -> list[Json]:
 def _source(url: str) -> Json:
     if not url.startswith("data:"):
         return {"type": "url", "url": url}
-    media_type, _, data = url.removeprefix("data:").partition(";base64,")
+    media_type, data = split_data_url(url)
     return {"type": "base64", "media_type": media_type, "data": data}

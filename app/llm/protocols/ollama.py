@@ -3,7 +3,7 @@
 import json
 
 from app.llm.completion import Completion, PartialCall
-from app.llm.history import Exchange
+from app.llm.history import Exchange, split_data_url
 from app.llm.protocols.base import Adapter, Json, Request
 
 
@@ -42,7 +42,7 @@ class OllamaChat(Adapter):
             names = {"tool_name": call.function.name, "tool_call_id": call.id}
             turns.append({"role": "tool", "content": content.text} | names)
         if user := exchange.user_with_result_images():
-            images = [url.rpartition(";base64,")[2] for url in user.images]
+            images = [split_data_url(url)[1] for url in user.images]
             turns.append(
                 self.accepted({"role": "user", "content": user.text, "images": images or None})
             )

@@ -5,7 +5,7 @@ from contextlib import suppress
 from playwright.async_api import Dialog, Error
 
 from app.exceptions import ToolError
-from app.plan import one_line
+from app.text import one_line
 from app.tool.browser.numbering import Numbering
 from app.tool.browser.step import Step
 

@@ -8,17 +8,17 @@ from pathlib import Path
 from playwright.async_api import Error, Frame
 
 from app.exceptions import ToolError
-from app.plan import one_line
+from app.text import one_line
 from app.tool.browser.desk import Desk
 from app.tool.browser.screen import paginate
 from app.tool.browser.scripting import call
 from app.tool.browser.step import Step
 from app.tool.browser.tab import LATE, NETWORK_SECONDS
+from app.tool.relevance import best_pages
 from app.tool.web.markdown import html_to_markdown, pdf_to_markdown
 
 MATCHES_PER_PAGE = 15
 MAX_PDF_BYTES = 200_000_000
-WORD = re.compile(r"[\u3040-\u9fff]{2}|[^\W\u3040-\u9fff]{3,}")
 
 
 async def extract_content(desk: Desk, step: Step) -> str:
@@ -29,18 +29,6 @@ async def extract_content(desk: Desk, step: Step) -> str:
         heading += f" The goal's words are mostly on page {', '.join(map(str, best))}."
     subject = "the PDF" if desk.tabs.pdf else "the web page"
     return f"The text of {subject}. {heading}".strip()
-
-
-def best_pages(pages: list[str], goal: str) -> list[int]:
-    """Up to three page numbers, best first. A word counts for more the fewer pages have it."""
-    folded = [page.casefold() for page in pages]
-    scores = [0.0] * len(pages)
-    for word in set(WORD.findall(goal.casefold())):
-        having = [number for number, page in enumerate(folded) if word in page]
-        for number in having if len(having) < len(pages) else []:
-            scores[number] += 1 / len(having)
-    ranked = sorted(range(len(pages)), key=lambda number: -scores[number])
-    return [number + 1 for number in ranked[:3] if scores[number] > max(scores) / 2]
 
 
 async def _pdf_text(desk: Desk, pdf: Path) -> str:

@@ -12,8 +12,8 @@ from playwright.async_api import Error
 
 from app.events import PictureTaken
 from app.exceptions import ToolError
-from app.plan import one_line
 from app.runtime import Runtime
+from app.text import one_line
 from app.tool.base import ToolResult
 from app.tool.browser.actions import ACTIONS
 from app.tool.browser.chromium import chromium_of

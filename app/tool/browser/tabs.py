@@ -10,8 +10,8 @@ from typing import Any
 from playwright.async_api import Dialog, Download, Error, Page
 
 from app.exceptions import ToolError
-from app.plan import one_line
 from app.runtime import Runtime
+from app.text import one_line
 from app.tool.browser.chromium import Chromium
 from app.tool.browser.dialogs import MAX_MESSAGE, Question
 from app.tool.browser.downloads import save_download

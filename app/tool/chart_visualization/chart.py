@@ -8,6 +8,7 @@ import pandas as pd
 
 from app.exceptions import ToolError
 from app.tool.chart_visualization.request import ChartRequest, ChartType
+from app.tool.documents import cell_text
 from app.tool.tables.table import Table
 
 MAX_SERIES = 20
@@ -79,7 +80,7 @@ def labels(values: "pd.Index[str]") -> list[str]:
         are_months = (values.day == 1).all()
         form = "%Y-%m-%d" if not are_months else "%Y" if (values.month == 1).all() else "%Y-%m"
         return list(values.strftime(form))
-    return [f"{value:.15g}" if isinstance(value, float) else str(value) for value in values]
+    return list(map(cell_text, values))
 
 
 def _completed(table: Table, request: ChartRequest) -> ChartRequest:

@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import re
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field, TypeAdapter, ValidationError
@@ -11,6 +10,7 @@ from pydantic.json_schema import SkipJsonSchema
 from app.exceptions import ToolError
 from app.sandbox.text import BOM, decode
 from app.schema import Data
+from app.text import slug
 from app.tool.base import BaseTool, ToolResult
 from app.tool.chart_visualization.request import Aggregate, ChartRequest, ChartType, Period
 from app.tool.read_table import DayFirst, Decimal, HeaderLine, load_table
@@ -101,8 +101,7 @@ class DataVisualization(BaseTool):
             return chart.notes + [cut] * (len(figures) > limit)
 
         workspace = self.runtime.workspace
-        stem = "-".join(re.findall(r"\w+", chart.title.lower()))[:50].strip("-") or "chart"
-        image = workspace.save(f"charts/{stem}.png", png)
+        image = workspace.save(f"charts/{slug(chart.title, 50) or 'chart'}.png", png)
         html = chart_page(chart.title, svg, rows, notes(ROWS_ON_PAGE))
         page = workspace.save(f"charts/{image.stem}.html", html)
         saved = f"Saved a {chart.kind} chart as charts/{image.name} and charts/{page.name}"

@@ -6,6 +6,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from app.config import Settings
+from app.recording.masking import Masker
 from app.tool.mcp.browser_use import ENGINE, browser_use_server
 from app.tool.mcp.clients import MCPClients
 
@@ -27,10 +28,8 @@ async def check_servers(settings: Settings) -> list[ServerHealth]:
         clients = await stack.enter_async_context(MCPClients(settings.mcp_config))
         clients.start(servers)
         await clients.settle()
-        report = []
+        report, masker = [], Masker(settings.secrets())
         for name, session in clients.sessions.items():
             detail = session.problem or f"{len(session.tools)} tools"
-            for secret in settings.secrets():
-                detail = detail.replace(secret, "[secret]")
-            report.append(ServerHealth(name, not session.problem, detail))
+            report.append(ServerHealth(name, not session.problem, masker.text(detail)))
         return report

@@ -4,9 +4,6 @@ What it finds comes as a result, so the request's list of tools, and its cache, 
 """
 
 import json
-import math
-import re
-from collections import Counter
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -16,18 +13,11 @@ from app.prompts import prompt
 from app.schema import Function, ToolCall
 from app.tool.base import BaseTool, as_text
 from app.tool.mcp.clients import MCPClients
+from app.tool.relevance import scores
 from app.tool.tool_collection import ToolCollection
 
 MATCHES = 5
 ALSO_NAMED = 30
-
-
-def _words(text: str) -> set[str]:
-    """Five letters stand in for a word's stem. Chinese counts by the character."""
-    words = re.findall(
-        r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[\u4e00-\u9fff]|[^\W\d_\x00-\x7f\u4e00-\u9fff]+", text
-    )
-    return {word.lower().removesuffix("s")[:5] for word in words}
 
 
 class FindTools(BaseTool):
@@ -44,22 +34,18 @@ class FindTools(BaseTool):
     async def execute(
         self, query: Annotated[str, Field(description="Keywords, or a tool's name.")]
     ) -> str:
-        wanted = _words(query)
-        hits = {t.name: wanted & _words(f"{t.name} {t.description}") for t in self.clients}
-        spread = Counter(word for words in hits.values() for word in words)
-
-        def score(tool: BaseTool) -> float:
-            """Rare words count most, and twice in a name. Of equals, the shortest name wins."""
-            named = _words(tool.name)
-            weights = (
-                math.log(1 + len(hits) / spread[word]) * (1 + (word in named))
-                for word in hits[tool.name]
-            )
-            return math.inf if tool.name == query.strip() else sum(weights) - len(named) / 1000
-
-        found = sorted((t for t in self.clients if hits[t.name]), key=score, reverse=True)
+        tools = self.clients.tools
+        in_text = scores([f"{tool.name} {tool.description}" for tool in tools], query)
+        in_name = scores([tool.name for tool in tools], query)
+        ranks = {  # of equals, the shortest name wins
+            tool.name: (tool.name == query.strip(), text + name, -len(tool.name))
+            for tool, text, name in zip(tools, in_text, in_name, strict=True)
+            if text
+        }
+        found = [tool for tool in tools if tool.name in ranks]
+        found.sort(key=lambda tool: ranks[tool.name], reverse=True)
         lines = [as_text(tool.to_param()["function"]) for tool in found[:MATCHES]]
-        others = found[MATCHES:][:ALSO_NAMED] if found else self.clients.tools[: ALSO_NAMED * 5]
+        others = found[MATCHES:][:ALSO_NAMED] if found else tools[: ALSO_NAMED * 5]
         if others:
             heading = "Weaker matches" if found else "No match. Some of the tools"
             lines.append(f"{heading}: {', '.join(tool.name for tool in others)}")

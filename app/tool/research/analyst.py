@@ -10,8 +10,8 @@ from app.llm import LLM
 from app.prompts import prompt
 from app.runtime import Runtime
 from app.schema import Message
+from app.tool.relevance import best_passages
 from app.tool.research.evidence import ResearchInsight
-from app.tool.search.passages import best_passages
 from app.tool.web.untrusted import mark_untrusted
 
 REPLY_TOKENS = 600

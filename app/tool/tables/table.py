@@ -31,6 +31,9 @@ class Table:
             raise ToolError(f"There is no column {wanted!r}. The columns are: {names}.")
         return wanted if wanted in names else alike[0]
 
+    def as_csv(self) -> str:
+        return self.frame.to_csv(index=False, float_format="%.15g")
+
     def kind(self, column: str) -> str:
         return {"f": "number", "M": "date"}.get(self.frame[column].dtype.kind, "text")
 

@@ -6,8 +6,8 @@ import pytest
 
 from app.exceptions import ToolError
 from app.tool import WebSearch
+from app.tool.relevance import best_passages
 from app.tool.search import fetch
-from app.tool.search.passages import best_passages
 from app.tool.web import addresses
 from app.tool.web.untrusted import OPENING
 from tests.rigs.pdf import pdf_of
