@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import PurePath
 from typing import Any
 
@@ -26,7 +27,8 @@ HEDGED = re.compile(
     re.IGNORECASE,
 )
 NOT_OURS = re.compile(r"```.*?```|\w{1,10}://\S+|\b[A-Z]\w{1,20}\.js\b", re.DOTALL)
-SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|(?<=[。！？；])|(?<![:：])\n(?![ \t]*[-*] )")
+SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|(?<=[。！？；])|\n")
+LIST_MARK = re.compile(r"\s*(?:(?:[-*+•]|\d{1,3}[.)])\s+|\d{1,3}、)")
 
 
 class AnswerCheck:
@@ -59,7 +61,7 @@ class AnswerCheck:
         """The files that the answer says were written, and that are nowhere to be found."""
         claimed = [
             name
-            for sentence in SENTENCE_END.split(NOT_OURS.sub(" ", conclusion.answer))
+            for sentence in _statements(NOT_OURS.sub(" ", conclusion.answer))
             if WROTE.search(sentence) and not HEDGED.search(sentence)
             for name in FILE_NAME.findall(sentence)
         ]
@@ -75,6 +77,18 @@ class AnswerCheck:
             for claim in dict.fromkeys(absent)
             if not any(_may_mean(claim, name) for name in names)
         ]
+
+
+def _statements(text: str) -> Iterator[str]:
+    """Its sentences. An item of a list, or a line after a colon, comes with the words before it."""
+    lead = ""
+    for line in filter(str.strip, text.splitlines()):
+        mark = LIST_MARK.match(line)
+        first, *rest = SENTENCE_END.split(line[mark.end() if mark else 0 :] + " ")
+        goes_on = mark or lead.rstrip("* ").endswith((":", "："))
+        yield from (f"{lead} {first}" if goes_on else first, *rest)
+        if not mark:  # empty after a whole sentence
+            lead = [first, *rest][-1][-200:]
 
 
 def _may_mean(claim: str, name: str) -> bool:
