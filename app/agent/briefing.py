@@ -5,6 +5,7 @@ from datetime import date
 from itertools import islice
 from pathlib import Path
 
+from app.agent.heads import describe_heads, table_heads
 from app.prompts import prompt
 from app.runtime import Runtime
 from app.tool.todo import is_todo
@@ -43,10 +44,9 @@ def describe_files(workspace: Workspace, inputs: list[Path], compact: bool) -> s
     first = (name for name, _ in islice(workspace.walk(), LISTED_FILES + 1))
     found = [name for name in first if name not in given and not is_todo(workspace.path / name)]
     if compact:
-        from app.agent.heads import describe_heads
-
         return describe_heads(workspace, given, sorted(found))
     lines = [f"The user attached: {', '.join(given)}"] if given else []
+    lines += table_heads(workspace, given)
     if found:
         more = " and more" if len(found) > LISTED_FILES else ""
         lines.append(f"In the workspace: {', '.join(sorted(found)[:LISTED_FILES])}{more}")

@@ -1,7 +1,8 @@
-"""Shows a small model how each input file begins, and gives it the lines that load the file."""
+"""Shows a model how its input files begin, and gives a small one the lines that load them."""
 
 import json
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from importlib.util import find_spec
 from io import StringIO
@@ -11,16 +12,27 @@ from typing import Any
 from app.events import Notice, emit
 from app.exceptions import OpenManusError
 from app.prompts import prompt
-from app.sandbox.text import encoding_of
+from app.sandbox.text import BOM, decode, encoding_of
 from app.workspace import Workspace
 
 SHOWN_FILES, LISTED_FILES = 3, 12
 HEAD_LINES, HEAD_CHARACTERS = 3, 360
-MAX_LOADED_BYTES = 20_000_000
-TABLES = (".csv", ".tsv", ".xlsx", ".xls")
+SAMPLE_BYTES, MAX_LOADED_BYTES = 20_000, 20_000_000
+TEXT_TABLES = (".csv", ".tsv")
+TABLES = (*TEXT_TABLES, ".xlsx", ".xls")
 
 Head = tuple[str, list[str]]
 """What to say about a file, and the code that loads it."""
+
+
+def table_heads(workspace: Workspace, given: list[str]) -> Iterator[str]:
+    """Without these, a model guesses the names of columns, or spends a step on a look."""
+    for name in [name for name in given if name.lower().endswith(TEXT_TABLES)][:SHOWN_FILES]:
+        with suppress(OSError), workspace.open(name) as file:
+            content = file.read(SAMPLE_BYTES) + file.readline(SAMPLE_BYTES)  # no half character
+            text = decode(content).removeprefix(BOM)
+            if "\0" not in text:
+                yield _begins(name, text, HEAD_CHARACTERS)
 
 
 def describe_heads(workspace: Workspace, given: list[str], found: list[str]) -> str:
@@ -55,7 +67,7 @@ def _head(workspace: Workspace, name: str, suffix: str, room: int) -> Head:
     text = content.decode(encoding, errors="replace")
     if "\0" in text:
         return f"The file {name} is binary.", []
-    if text.startswith("\ufeff"):
+    if text.startswith(BOM):
         text, encoding = text[1:], "utf-8-sig" if encoding == "utf-8" else encoding[:6]
     how = "" if content.isascii() and encoding == "utf-8" else f", encoding={_quoted(encoding)}"
     source = f"open({_quoted(name)}{how})"

@@ -135,6 +135,18 @@ async def test_success_claimed_beside_a_failed_call_goes_back_to_the_model():
     assert await agent.run("Write") == "It failed"
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])
+async def test_the_model_sees_how_an_attached_table_begins(tmp_path, encoding):
+    table, other = tmp_path / "a.CSV", tmp_path / "key.txt"
+    table.write_text("地区,收入\n" + "北京市,12\n上海市,34\n" * 2000, encoding=encoding)
+    other.write_text("private")
+    agent = agent_for(["46"])
+    await agent.run("Sum", files=[table, other])
+    told = "\n".join(message.content for message in agent.llm.requests[0])
+    assert "a.CSV begins:\n地区,收入\n北京市,12\n上海市,34\n...\n" in told
+    assert "private" not in told
+
+
 async def test_a_claimed_file_goes_back_once_and_is_then_flagged():
     agent = agent_for(["I saved report.html.", "I really saved report.html."])
     await agent.run("Report")
@@ -147,6 +159,12 @@ async def test_a_claimed_file_goes_back_once_and_is_then_flagged():
     [
         ("I wrote `out/chart.png` and real.txt.", ["out/chart.png"]),
         ("Files created:\n- a.csv\n- real.txt", ["a.csv"]),
+        ("Here are the files I wrote:\n\n1. real.txt\n2. a.csv", ["a.csv"]),
+        ("## Files created\n\n* a.csv - the data.\n* b.csv (failed)", ["a.csv"]),
+        ("**Saved to:**\n\n`a.csv`", ["a.csv"]),
+        ("生成的文件：\n1、 结果.csv", ["结果.csv"]),
+        ("I saved real.txt.\n- The source was their data.csv", []),
+        ("Steps:\n1. Created real.txt\n2. Read their data.csv", []),
         ("已保存到 结果.xlsx。", ["结果.xlsx"]),
         ("结果已保存到real.txt。", []),
         ("Saved as my notes.md", []),
