@@ -17,7 +17,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 from app.exceptions import ConfigError
 
 MAX_CONTEXT_TOKENS = 32_768
-SMALL_BELOW_PARAMETERS = 3e9
+SMALL_BELOW_PARAMETERS = 3.5e9  # a model that is called 3B has a little more
 
 
 def report(**fields: Any) -> None:

@@ -1,7 +1,8 @@
-"""Converts a model of the SmolLM2 family from safetensors to the GGUF that llama.cpp reads."""
+"""Converts a model of the SmolLM families from safetensors to the GGUF that llama.cpp reads."""
 
 import json
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -10,37 +11,53 @@ import numpy as np
 from numpy.typing import NDArray
 
 DESCRIPTIONS = ("config.json", "tokenizer.json", "tokenizer_config.json")
-WEIGHTS = "model.safetensors"
+TEMPLATE = "chat_template.jinja"
+"""Older models keep it in tokenizer_config.json."""
+WEIGHTS = "model*.safetensors"
 QUANTIZATION = gguf.GGMLQuantizationType.Q8_0
+# By a model's type and its steps for splitting text: llama.cpp's names for the same.
+FAMILIES = {
+    ("llama", "Digits", "ByteLevel"): ("llama", "smollm"),
+    ("smollm3", "Split", "ByteLevel"): ("smollm3", "llama-bpe"),
+}
 
 
-def _descriptions(folder: Path) -> list[Any]:
-    return [json.loads((folder / name).read_bytes()) for name in DESCRIPTIONS]
+def _descriptions(folder: Path) -> tuple[Any, Any, Any]:
+    """The model's config, its tokenizer and its chat template."""
+    config, tokenizer, chat = (json.loads((folder / name).read_bytes()) for name in DESCRIPTIONS)
+    if (folder / TEMPLATE).exists():
+        return config, tokenizer, (folder / TEMPLATE).read_text(encoding="utf-8")
+    return config, tokenizer, chat.get("chat_template")
+
+
+def _family(config: Any, tokenizer: Any) -> Any:
+    steps = (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers", [])
+    return config.get("model_type"), *(step["type"] for step in steps)
 
 
 def can_convert(folder: Path) -> bool:
     """Any other model would convert without an error, and then talk nonsense."""
-    config, tokenizer, chat = _descriptions(folder)
-    steps = (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers", [])
+    config, tokenizer, template = _descriptions(folder)
     return (
-        config.get("architectures") == ["LlamaForCausalLM"]
+        _family(config, tokenizer) in FAMILIES
         and config.get("torch_dtype", config.get("dtype")) == "bfloat16"
         and not config.get("rope_scaling")
-        and [step["type"] for step in steps] == ["Digits", "ByteLevel"]
-        and isinstance(chat.get("chat_template"), str)
+        and isinstance(template, str)
     )
 
 
 def convert(folder: Path, target: Path) -> None:
-    config, tokenizer, chat = _descriptions(folder)
-    writer = gguf.GGUFWriter(target, "llama", use_temp_file=True)
+    config, tokenizer, template = _descriptions(folder)
+    architecture, splitter = FAMILIES[_family(config, tokenizer)]
+    writer = gguf.GGUFWriter(target, architecture, use_temp_file=True)
     _add_shape(writer, config)
     _add_vocabulary(writer, config, tokenizer)
-    writer.add_chat_template(chat["chat_template"])
+    writer.add_tokenizer_pre(splitter)
+    writer.add_chat_template(template)
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
-    for name, weights in _tensors(folder / WEIGHTS):
+    for name, weights in chain.from_iterable(map(_tensors, sorted(folder.glob(WEIGHTS)))):
         if count := heads.get(name.split(".")[-2]):
             # Rotary embeddings pair a head's two halves there, and its neighbouring rows here.
             weights = (
@@ -75,13 +92,14 @@ def _add_shape(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
 
 
 def _add_vocabulary(writer: gguf.GGUFWriter, config: dict[str, Any], tokenizer: Any) -> None:
-    added = {token["content"]: token["id"] for token in tokenizer["added_tokens"]}
-    ids = tokenizer["model"]["vocab"] | added
+    added = {token["content"]: token for token in tokenizer["added_tokens"]}
+    ids = tokenizer["model"]["vocab"] | {text: token["id"] for text, token in added.items()}
     tokens = sorted(ids, key=ids.get)
-    kinds = [gguf.TokenType.CONTROL if each in added else gguf.TokenType.NORMAL for each in tokens]
+    kinds = [gguf.TokenType.NORMAL] * len(tokens)
+    for token in added.values():  # a control token is left out of a reply, and <tool_call> is none
+        kinds[token["id"]] = gguf.TokenType["CONTROL" if token["special"] else "USER_DEFINED"]
     merges = tokenizer["model"]["merges"]
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
     writer.add_token_list(tokens)
     writer.add_token_types(kinds)
     writer.add_token_merges([pair if isinstance(pair, str) else " ".join(pair) for pair in merges])

@@ -1,5 +1,6 @@
 """Finds the GGUF file of a model on the Hugging Face hub, and downloads it once."""
 
+import fnmatch
 import re
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -71,19 +72,20 @@ class HubModel:
         return []
 
     def _convert(self, files: list[str]) -> Path:
-        from app.llm.local.convert import DESCRIPTIONS, WEIGHTS, can_convert, convert
+        from app.llm.local.convert import DESCRIPTIONS, TEMPLATE, WEIGHTS, can_convert, convert
 
         if self.variant:
             found = ", ".join(name for name in files if name.endswith(".gguf")) or "none"
             raise ConfigError(f"{self.repo} has no {self.variant} GGUF file. It has: {found}.")
-        has_files = {*DESCRIPTIONS, WEIGHTS} <= set(files)
-        descriptions = [self._download(name) for name in DESCRIPTIONS if has_files]
+        weights = fnmatch.filter(files, WEIGHTS)
+        wanted = [*DESCRIPTIONS, TEMPLATE] if weights and set(DESCRIPTIONS) <= set(files) else []
+        descriptions = [self._download(name) for name in wanted if name in files]
         if not descriptions or not can_convert(descriptions[0].parent):
             raise ConfigError(
-                f"{self.repo} has no GGUF file, and only SmolLM2 models are converted. "
+                f"{self.repo} has no GGUF file, and only SmolLM models are converted. "
                 "Name a GGUF build of it: its id usually ends in -GGUF."
             )
-        source = self._download(WEIGHTS).parent
+        (source,) = {self._download(name).parent for name in weights}
         self.report(notice=f"Converting {self.repo} for llama.cpp. This happens once.")
         unfinished = self.folder / "unfinished"
         convert(source, unfinished)

@@ -135,9 +135,9 @@ def test_the_server_is_quiet_ignores_the_working_folder_and_ends_with_a_killed_p
 async def test_a_ready_gguf_is_downloaded_once_and_calls_tools_natively(monkeypatch, tmp_path):
     from huggingface_hub import hf_hub_download
 
-    from app.llm.local.convert import DESCRIPTIONS, WEIGHTS, convert
+    from app.llm.local.convert import DESCRIPTIONS, convert
 
-    for name in (*DESCRIPTIONS, WEIGHTS):
+    for name in (*DESCRIPTIONS, "model.safetensors"):
         shutil.copyfile(hf_hub_download(TINY, name), name)
     Path("tokenizer_config.json").write_text(json.dumps({"chat_template": TEMPLATE_WITH_TOOLS}))
     convert(Path(os.curdir), Path("ready.gguf"))
