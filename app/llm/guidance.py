@@ -22,6 +22,7 @@ MAX_FAILURES = 4
 MAX_REPLY_TOKENS = 700
 MAX_ANSWER_CHARACTERS = 500
 MAX_PLAUSIBLE_LINES = 30
+MAX_SENTENCES = 6  # or it may say the same until it is cut off
 NOTHING_PRINTED = "Nothing was printed."
 NO_RESULT = re.compile(
     r"(?:^|[:=] |\bis )(None|nan|0|0\.0+|\[\]|\{\}|<.* at 0x\w+>)\Z|^(Empty DataFrame|Series\(\[\])"
@@ -182,14 +183,15 @@ def _terminate(status: str, answer: str) -> str:
 
 
 def _words(known: str, in_json: bool) -> str:
-    """One paragraph in which every figure is one that the user or a tool has stated."""
-    letter = r'[^0-9`<"\\\x00-\x1f]' if in_json else r"[^0-9`<\n]"
-    figures = dict.fromkeys(FIGURE.findall(known))
-    if not figures:
-        return f"{letter}+"
-    figure = either(map(literal, figures))
-    gap = f"({letter[:-1]}.,] | [.,] {letter})"  # "1" and "200" must not make "1,200"
-    return f"({letter} | {figure} {gap})+ ({figure} [.]?)?"
+    """A few sentences, in which every figure is one that the user or a tool has stated."""
+    barred = r'0-9`<"\\\x00-\x1f' if in_json else r"0-9`<\n"
+    piece, last = f"[^{barred}.] | [.] [^{barred} ]", ""
+    if figures := dict.fromkeys(FIGURE.findall(known)):
+        figure = either(map(literal, figures))
+        gap = f"([^{barred}.,] | [.,] [^{barred} ] | [,] [ ])"  # "1" and "200" are not "1,200"
+        piece, last = f"{piece} | {figure} {gap}", f"{figure}?"
+    sentence = f"({piece})+ {last}"
+    return f'{sentence} (". " {sentence}){{0,{MAX_SENTENCES - 1}}} [.]?'
 
 
 def opening_in(messages: Sequence[Message]) -> str:

@@ -127,6 +127,12 @@ def test_an_answer_holds_only_figures_that_were_stated():
     )
 
 
+def test_an_answer_cannot_go_round_in_circles():
+    history = TASK + ran("North 44.5\nSouth 28")
+    assert allows(history, "See sales.csv. North had 44.5, and South 28. That is all.")
+    assert not allows(history, "It was fixed. " * 7 + "Yes.")
+
+
 @pytest.mark.parametrize(
     "last",
     [
