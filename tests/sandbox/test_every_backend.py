@@ -20,6 +20,7 @@ async def test_python_behaves_like_a_notebook(box):
     assert await box.python("import math\ndef f(): return math.pi") == "Nothing was printed."
     assert await box.python("print('a'); round(f(), 2)") == "a\n3.14"
     assert await box.python("import sys; print('x', file=sys.stderr); print('y')") == "x\ny"
+    assert await box.python("import io; io.StringIO().write('abc')") == "Nothing was printed."
     failed = await box.python("print('before')\nkept = 1\n1 / 0")
     assert failed.startswith("before\nTraceback") and "line 3" in failed and "1 / 0" in failed
     assert failed.endswith("Error: ZeroDivisionError: division by zero")

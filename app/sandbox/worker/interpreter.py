@@ -64,6 +64,12 @@ def evaluate(tree: Any, name: str, mode: str, namespace: dict[str, Any]) -> Any:
     return value
 
 
+def is_write_count(expression: Any, value: object) -> bool:
+    """`open(name, "w").write(text)` gives a number that a model would take for a result."""
+    method = getattr(getattr(expression, "func", None), "attr", "")
+    return isinstance(value, int) and method in ("write", "write_text", "write_bytes", "writerow")
+
+
 def execute(code: str, namespace: dict[str, Any]) -> None:
     name = f"<call {len(sources) + 1}>"
     sources[name] = code
@@ -72,7 +78,7 @@ def execute(code: str, namespace: dict[str, Any]) -> None:
     evaluate(tree, name, "exec", namespace)
     if last:
         value = evaluate(ast.Expression(last.value), name, "eval", namespace)
-        if value is not None:
+        if value is not None and not is_write_count(last.value, value):
             print(repr(value))
 
 
