@@ -2,16 +2,21 @@
 
 import re
 from dataclasses import dataclass
+from io import StringIO
 
 from app.exceptions import ToolError
 from app.sandbox.text import BOM, encoding_of
 
-LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 LINE_END = re.compile(r"\r\n|\r|\n")
 NEWLINE = re.compile(r"\r?\n")
-ANY_LINE_END = r"(?:\r\n|\r(?!\n)|(?<!\r)\n)"
+ANY_LINE_END = r"(?:\r\n?+|\n(?<!\r\n))"
 MAX_EDITED_BYTES = 50_000_000
 MAX_LISTED_MATCHES = 20
+
+
+def _lines(text: str) -> list[str]:
+    """With their endings. `str.splitlines` would also split at a form feed."""
+    return StringIO(text, newline="").readlines()
 
 
 class TextFile:
@@ -29,7 +34,7 @@ class TextFile:
         self.text = text.removeprefix(BOM)
 
     def lines(self) -> list[str]:
-        return LINE.findall(self.text)
+        return _lines(self.text)
 
     def line_at(self, offset: int) -> int:
         before = self.text[:offset]
@@ -103,7 +108,7 @@ class Change:
             )
         except ToolError:  # what is replaced is no text
             old = [f"({len(self.before or b'')} bytes that are not text)\n"]
-            new = LINE.findall((self.after or b"").decode(errors="replace"))
+            new = _lines((self.after or b"").decode(errors="replace"))
         names = ["/dev/null" if each is None else self.path for each in (self.before, self.after)]
         lines = unified_diff(old, new, names[0], names[1])
         diff = "".join(

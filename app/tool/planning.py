@@ -17,7 +17,7 @@ from app.tool.todo import write_todo
 
 def publish(plan: Plan, runtime: Runtime) -> None:
     """Record and show the plan as it is now. Only the run's main plan goes to `todo.md`."""
-    runtime.emit(PlanUpdated(plan=plan.model_copy(deep=True)))
+    runtime.emit(PlanUpdated(plan=Plan(**plan.model_dump())))  # quicker than a deep copy
     if plan.items and not runtime.parent:
         write_todo(runtime.workspace, plan)
 

@@ -33,6 +33,12 @@ def adopt_orphans() -> None:
         _libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
+def return_free_memory() -> None:
+    """Compiling the worker's sources leaves some behind, in every sandbox of a server."""
+    if hasattr(_libc, "malloc_trim"):  # only glibc has it
+        _libc.malloc_trim(0)  # type: ignore[union-attr]
+
+
 def _prepare_child() -> None:
     os.setpgid(0, 0)
     adopt_orphans()

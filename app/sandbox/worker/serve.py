@@ -77,6 +77,7 @@ def main(scratch: str, workspace: str, packages: list[str] | None = None) -> Non
     # `pkill python` is meant for the model's own programs. A handler is not inherited by them.
     signal.signal(signal.SIGTERM, lambda *_: None)
     processes.adopt_orphans()
+    processes.return_free_memory()
     worker = Worker(Environment(scratch, workspace, packages))
     try:
         with suppress(EOFError):
