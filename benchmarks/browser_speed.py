@@ -27,6 +27,7 @@ from app.config import Settings
 from app.runtime import Runtime
 from app.tool.browser.launch import COMMANDS, HEIGHT, WIDTH
 from benchmarks.environments import python_with
+from benchmarks.targets import judge
 from tests.rigs.browser import OFFLINE_FLAGS, Driver, Site, browser_settings
 
 PEER = "browser-use==0.13.14"
@@ -87,7 +88,7 @@ async def start_peer(folder: str, chromium: str | None) -> asyncio.subprocess.Pr
     )
 
 
-async def main(article: Path, rounds: int) -> int:
+async def main(article: Path, rounds: int) -> None:
     chromium = next(filter(None, map(shutil.which, COMMANDS)), None)
     times, sizes = defaultdict(list), defaultdict(list)
     with Site() as site, TemporaryDirectory() as folder:
@@ -129,19 +130,15 @@ async def main(article: Path, rounds: int) -> int:
                 peer.stdin.close()
                 await peer.wait()
 
-    met = True
     print(f"Medians of {rounds} rounds, ours / {PEER}")
     for name, target in TIME_TARGETS.items():
         ms, peer_ms = (median(times[name, side]) for side in (ours, theirs))
         size, peer_size = (median(sizes[name, side] or [nan]) for side in (ours, theirs))
-        met &= len(sizes[name, ours]) == rounds
-        met &= ms / peer_ms <= target and size / peer_size <= SIZE_TARGET
-        print(
-            f"{name:8} {ms:5.0f} / {peer_ms:5.0f} ms = {ms / peer_ms:.3f} (target {target});"
-            f" {size:.0f} / {peer_size:.0f} characters = {size / peer_size:.2f}"
-            f" (target {SIZE_TARGET})"
-        )
-    return 0 if met else 1
+        if len(sizes[name, ours]) < rounds:
+            sys.exit(f"Our browser did not show the {name} in every round.")
+        print(f"{name:8} {ms:5.0f} / {peer_ms:5.0f} ms, {size:.0f} / {peer_size:.0f} characters")
+        judge(f"browser, {name}: time over browser-use", ms / peer_ms, at_most=target)
+        judge(f"browser, {name}: size over browser-use", size / peer_size, at_most=SIZE_TARGET)
 
 
 if __name__ == "__main__":
@@ -152,4 +149,4 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     if not arguments.article.is_file():
         parser.error(f"There is no {arguments.article}. Install python3-doc, or give --article.")
-    sys.exit(asyncio.run(main(arguments.article, arguments.rounds)))
+    asyncio.run(main(arguments.article, arguments.rounds))

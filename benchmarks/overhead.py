@@ -1,6 +1,6 @@
 """Start-up, CPU per step and memory, beside four peers and the bare SDK, on one scripted server.
 
-python -m benchmarks.overhead [--rounds 7] [--only NAME ...]
+python -m benchmarks.overhead [--rounds 5] [--only NAME ...]
 """
 
 import argparse
@@ -18,6 +18,7 @@ import pexpect
 import psutil
 
 from benchmarks.environments import python_with
+from benchmarks.targets import judge
 from tests.rigs.model_server import ModelServer, call
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -93,7 +94,7 @@ def interleaved(rounds, jobs):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--only", nargs="*", choices=list(PEERS), default=list(PEERS))
     arguments = parser.parse_args()
     compileall.compile_dir(ROOT / "app", quiet=1)
@@ -119,20 +120,22 @@ def main():
     cpu = {name: median(run[1] for run in runs) for name, runs in long_runs.items()}
     memory = {name: median(run[2] for run in runs) for name, runs in long_runs.items()}
 
-    print(f"{'':<16}{'first request ms':>18}{'CPU ms a step':>16}{'resident MB':>14}")
+    print(f"{'':<16}{'first request ms':>18}{'CPU ms a step':>16}{'resident MiB':>14}")
     for name in programs:
         row = f"{start[name] * 1e3:>18.0f}{cpu[name] * 1e3:>16.2f}{memory[name] / 2**20:>14.0f}"
         print(f"{name:<16}{row}")
     print(f"{'the command':<16}{start['command'] * 1e3:>18.0f}\n")
     for name in ("openmanus", "command"):
-        print(f"{name}: first request {start[name] / start['sdk']:.2f}x the bare SDK")
-    if arguments.only:
-        for label, figures in {"first request": start, "CPU a step": cpu, "memory": memory}.items():
-            best = min(arguments.only, key=figures.get)
-            print(f"{label}: {figures['openmanus'] / figures[best]:.2f}x the best peer, {best}")
+        judge(f"first request, {name} over the bare SDK", start[name] / start["sdk"], at_most=1.25)
+    measures = [("first request", start, 1), ("CPU a step", cpu, 0.5), ("memory", memory, 1)]
+    for label, figures, target in measures if arguments.only else []:
+        best = min(arguments.only, key=figures.get)
+        ratio = figures["openmanus"] / figures[best]
+        judge(f"{label}, over the best peer ({best})", ratio, at_most=target)
 
     both = [call("python_execute", code="1"), call("bash", command="echo 1")]
-    print(f"command with Python and shell started: {measure(command, both)[2] / 2**20:.0f} MB")
+    resident = median(measure(command, both)[2] for _ in range(arguments.rounds)) / 2**20
+    judge("the command with Python and shell started", resident, at_most=90, unit=" MiB")
     jobs = {
         "import openai": lambda: seconds_until([ours, "-c", "import openai; print(1)"], "1"),
         "--help": lambda: seconds_until([*bare_command, "--help"], "usage"),
@@ -140,7 +143,9 @@ def main():
     }
     waits = {name: median(each) for name, each in interleaved(3 * arguments.rounds, jobs).items()}
     for name, seconds in waits.items():
-        print(f"{name}: {seconds * 1e3:.0f} ms, {seconds / waits['import openai']:.2f}x")
+        print(f"{name}: {seconds * 1e3:.0f} ms")
+    for name in ("--help", "the prompt"):
+        judge(f"{name}, over import openai", waits[name] / waits["import openai"], at_most=0.4)
 
 
 if __name__ == "__main__":

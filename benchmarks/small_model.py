@@ -21,6 +21,7 @@ from app.llm.local import LocalModel, serve
 from app.runtime import Runtime
 from app.tool.bash import Bash
 from benchmarks.environments import python_with
+from benchmarks.targets import judge
 from benchmarks.tasks.catalog import KEPT_ASIDE, OPEN
 from benchmarks.tasks.checks import Task
 from benchmarks.tasks.runner import MAX_STEPS, Attempt, Solver, manus, score
@@ -62,10 +63,10 @@ async def compare(python: Path, tasks: list[Task], seconds: float) -> None:
     ours = await score(tasks, manus(settings))
     print("smolagents")
     theirs = await score(tasks, smolagents(python, model, seconds))
-    solved = f"{ours.solved / theirs.solved:.2f}x" if theirs.solved else f"{ours.solved} to 0"
-    print(f"solved {solved} (target: 2x, or all)")
-    print(f"tokens {ours.tokens / theirs.tokens:.2f}x (target: 0.25x)")
-    print(f"time {ours.seconds / theirs.seconds:.2f}x (target: 0.25x)")
+    needed = min(max(2 * theirs.solved, 1), len(tasks))
+    judge(f"tasks solved, to smolagents' {theirs.solved}", ours.solved, at_least=needed, unit="")
+    judge("tokens, over smolagents", ours.tokens / theirs.tokens, at_most=0.25)
+    judge("time, over smolagents", ours.seconds / theirs.seconds, at_most=0.25)
 
 
 def main() -> None:

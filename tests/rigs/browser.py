@@ -54,6 +54,7 @@ class Site:
                 pass
 
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self._server.socket.listen(128)  # past the usual 5, a connection waits for a second
         self.url = f"http://127.0.0.1:{self._server.server_port}"
         self.other_site = f"http://localhost:{self._server.server_port}"
 

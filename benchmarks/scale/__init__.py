@@ -1,0 +1,1 @@
+"""Each feature through each interface, on a usual input and on one ten times the size."""
