@@ -137,10 +137,10 @@ class Message(Data):
 
     @property
     def cause(self) -> str:
-        """Why a call failed, without its output. An exit code comes with the last line of that."""
+        """Why a call failed, in one line. An exit code comes with the last line of the output."""
         output, mark, error = f"\n{self.content or ''}".rpartition("\nError: ")
         said_why = output.rpartition("\n")[2] if error.startswith("Exit code") else ""
-        return f"{said_why}{mark}{error}".strip()
+        return " ".join(filter(None, [said_why, mark.strip(), *error.strip().splitlines()[:1]]))
 
     def to_dict(self) -> dict[str, Any]:
         return self.model_dump(exclude_none=True, exclude={"is_error", "is_note", "provider_data"})

@@ -79,9 +79,10 @@ def test_it_is_shown_nothing_that_it_would_only_copy():
         ("a\nno such column\nError: Exit code 2.", "no such column Error: Exit code 2."),
     ],
 )
-def test_it_is_shown_the_error_and_not_just_the_remark_after_it(result, cause):
+def test_it_is_shown_the_error_and_not_the_remark_after_it(result, cause):
     turns = encode([], TASK + ran(result, failed=True), TOOLS, compact=True, grammar=True)
     assert cause in turns[-1].content
+    assert not re.search("Variables|sandbox", turns[-1].content)
 
 
 def test_after_another_tool_it_is_reminded_of_the_request():
