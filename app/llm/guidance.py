@@ -9,7 +9,7 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from app.llm.grammar import either, grammar, json_literal, json_of, literal, tool_call
 from app.llm.leaks import Tools, functions, leaked_calls
@@ -33,6 +33,25 @@ CHANGES_FILES = re.compile(
 )
 WARNING = re.compile(r"^\S.*:\d+: \w*Warning: .*\n?(  .*\n?)?", re.MULTILINE)
 FIGURE = re.compile(r"[A-Za-z]*[0-9](?:[A-Za-z0-9]|[.:/-](?=[0-9]))*")
+
+
+class Fence(NamedTuple):
+    """A tool that is called by writing a fenced block."""
+
+    tool: str
+    argument: str
+    languages: tuple[str, ...]
+
+
+FENCES = (
+    Fence(PYTHON, "code", ("python", "python3", "py")),
+    Fence("bash", "command", ("bash", "sh", "shell")),
+)
+
+
+def fence_for(tools: Tools) -> Fence | None:
+    """Only one kind of block runs, so that an answer can show the others."""
+    return next((fence for fence in FENCES if fence.tool in functions(tools)), None)
 
 
 @dataclass
@@ -114,11 +133,14 @@ def _failures(attempts: list[Attempt]) -> int:
 
 
 def any_call(tools: Tools, opening: str = "") -> list[str]:
-    program = rf'{literal(f"```python{chr(10)}{opening}")} (([^`#\n] [^\n]*)? "\n")+ "```"'
-    return [
-        program if name == PYTHON else tool_call(name, json_of(function.get("parameters") or {}))
+    rules = {
+        name: tool_call(name, json_of(function.get("parameters") or {}))
         for name, function in functions(tools).items()
-    ]
+    }
+    if fence := fence_for(tools):
+        start = f"```{fence.languages[0]}\n{opening if fence.tool == PYTHON else ''}"
+        rules[fence.tool] = rf'{literal(start)} (([^`#\n] [^\n]*)? "\n")+ "```"'
+    return list(rules.values())
 
 
 def guide(messages: Sequence[Message], tools: Tools, must_call: bool) -> dict[str, Any]:

@@ -1,8 +1,8 @@
 """Tools for a model without native tool calls.
 
-A fenced Python block runs, and any other tool is called in a `<tool_call>` tag. The history keeps
-ordinary calls and results. Each is rendered on its own, so a request extends the one before it and
-the server's prefix cache hits.
+A fenced Python block runs, or a shell block where there is no Python. Any other tool is called in a
+`<tool_call>` tag. The history keeps ordinary calls and results. Each is rendered on its own, so a
+request extends the one before it and the server's prefix cache hits.
 """
 
 import ast
@@ -13,7 +13,17 @@ from textwrap import dedent
 from typing import Any
 
 from app.llm import grammar as gbnf
-from app.llm.guidance import PYTHON, Attempt, any_call, attempts_in, guide, without_distractions
+from app.llm.guidance import (
+    FENCES,
+    PYTHON,
+    Attempt,
+    Fence,
+    any_call,
+    attempts_in,
+    fence_for,
+    guide,
+    without_distractions,
+)
 from app.llm.leaks import Tools, functions, leaked_calls, new_call, parse_calls, without_thinking
 from app.llm.reply import Reply
 from app.prompts import prompt
@@ -46,8 +56,9 @@ def encode(
     text = "\n\n".join(filter(None, parts))
     turns = [Message.system_message(text)] if text else []
     attempts = {id(each.result): each for each in attempts_in(messages)} if compact else {}
+    fence = fence_for(tools) or FENCES[0]
     for message in messages:
-        turn = _plain(message, attempts.get(id(message)))
+        turn = _plain(message, attempts.get(id(message)), fence)
         last = turns[-1] if turns else None
         if last and last.role == turn.role and not (last.base64_image and turn.base64_image):
             turn = turn.model_copy(
@@ -62,7 +73,10 @@ def encode(
 
 def _instructions(tools: Tools, compact: bool) -> str:
     others = functions(tools)
-    parts = [prompt("text_python")] if others.pop(PYTHON, None) else []
+    parts = []
+    if fence := fence_for(tools):
+        del others[fence.tool]
+        parts.append(prompt("text_fence", language=fence.languages[0]))
     listed = [
         f"{name}{_shape(function.get('parameters') or {})}: {function.get('description', '')}"
         if compact
@@ -98,34 +112,34 @@ def _feedback(attempt: Attempt) -> str:
     return f"Output:\n{attempt.output}{doubt}"
 
 
-def _plain(message: Message, attempt: Attempt | None) -> Message:
+def _plain(message: Message, attempt: Attempt | None, fence: Fence) -> Message:
     if message.role == "tool":
         text = _feedback(attempt) if attempt else f"{RESULT}\n{message.content}\n</result>"
         return Message.user_message(text, message.base64_image)
     if not message.tool_calls:
         return message
-    parts = [message.content, *map(_written, message.tool_calls)]
+    parts = [message.content, *(_written(call, fence) for call in message.tool_calls)]
     return Message.assistant_message("\n".join(filter(None, parts)))
 
 
-def _written(call: ToolCall) -> str:
+def _written(call: ToolCall, fence: Fence) -> str:
     name, arguments = call.function.name, call.function.parsed_arguments() or {}
-    if name == PYTHON and list(arguments) == ["code"]:
-        code = str(arguments["code"])
-        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("(?m)^`{3,}", code))])
-        return f"{fence}python\n{code}\n{fence}"
+    if name == fence.tool and list(arguments) == [fence.argument]:
+        code = str(arguments[fence.argument])
+        ticks = "`" * max([3, *(len(run) + 1 for run in re.findall("(?m)^`{3,}", code))])
+        return f"{ticks}{fence.languages[0]}\n{code}\n{ticks}"
     body = json.dumps({"name": name, "arguments": arguments}, ensure_ascii=False)
     return f"<tool_call>{body}</tool_call>"
 
 
 def decode(text: str, tools: Tools) -> Reply:
     """The reply's first action. What follows it is dropped, as it can only guess at the result."""
-    text, has_python = without_thinking(text), PYTHON in functions(tools)
+    text, fence = without_thinking(text), fence_for(tools)
     for action in ACTION.finditer(text if tools else ""):
         if action["call"] is not None:
             calls = parse_calls(action["call"], tools)
-        elif has_python and action["language"].lower() in ("python", "python3", "py"):
-            calls = [new_call(PYTHON, {"code": dedent(action["code"]).strip("\r\n")})]
+        elif fence and action["language"].lower() in fence.languages:
+            calls = [new_call(fence.tool, {fence.argument: dedent(action["code"]).strip("\r\n")})]
         else:
             continue
         if not calls:
@@ -133,7 +147,7 @@ def decode(text: str, tools: Tools) -> Reply:
         return Reply(Message.from_tool_calls(calls, text[: action.start()].strip() or None))
     if calls := leaked_calls(text, tools):
         return Reply(Message.from_tool_calls(calls, None))
-    problem = prompt("text_bare_code") if has_python and _is_code(text) else None
+    problem = prompt("text_bare_code") if PYTHON in functions(tools) and _is_code(text) else None
     return Reply(Message.assistant_message(text), problem=problem)
 
 

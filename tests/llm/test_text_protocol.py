@@ -154,3 +154,14 @@ def test_each_request_extends_the_last_and_its_roles_alternate(compact):
         assert turns[: len(before)] == before
         before = turns
     assert [turn.role for turn in turns] == ["system", "user", *["assistant", "user"] * 3]
+
+
+def test_a_shell_block_runs_only_where_there_is_no_python():
+    reply, shell_tools = "First:\n```bash\npytest -q\n```\n```python\nx = 1\n```", TOOLS[1:]
+    (call,) = decode(reply, shell_tools).tool_calls
+    assert (call.function.name, call.function.arguments) == ("bash", '{"command": "pytest -q"}')
+    history = [Message.user_message("Fix it"), Message.from_tool_calls([call])]
+    system, _, written = encode([], history, shell_tools)
+    assert "A ```bash block" in system.content
+    assert written.content == "```bash\npytest -q\n```"
+    assert not decode("Run this:\n```bash\nrm -r build\n```", TOOLS).tool_calls
