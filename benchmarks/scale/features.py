@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tests.rigs.flows import role_of
+from tests.rigs.model_protocols import Turn
 from tests.rigs.model_server import call
 from tests.rigs.pdf import pdf_of
 from tests.rigs.search_engines import article
@@ -66,7 +67,9 @@ def publish_articles(site, count, paragraphs):
 
 
 def steps(size, site):
-    return Script([python("1")], [python(f"print({n}, 'x' * 500)") for n in range(size)])
+    """With its usage given, as counting tokens would take the scripted server longer than us."""
+    calls = (python(f"print({n}, 'x' * 500)") for n in range(size))
+    return Script([python("1")], [Turn(calls=[each], usage=(1, 1)) for each in calls])
 
 
 def output(size, site):
