@@ -23,6 +23,6 @@ def confirmed(question: str) -> bool:
 
 def fitted(text: str, reserved: int = 0) -> str:
     """One line that fits the terminal beside `reserved` other characters."""
-    width = max(shutil.get_terminal_size((120, 24)).columns - reserved, 20)
+    width = max(shutil.get_terminal_size((140, 24)).columns - reserved, 20)
     line = harmless(" ".join(text[:1000].split()))
     return line if len(line) <= width else f"{line[: width - 3]}..."
