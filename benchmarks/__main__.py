@@ -23,6 +23,6 @@ for part in (part for part in PARTS if part not in skipped):
             if line.startswith((MET, MISSED)):
                 verdicts.append(line)
     if process.returncode:
-        verdicts.append(f"{MISSED}{part} did not finish\n")
+        verdicts.append(f"{MISSED}{part} exited with {process.returncode}\n")
 print("\n== targets\n", *verdicts, sep="", end="")
 sys.exit(any(line.startswith(MISSED) for line in verdicts))

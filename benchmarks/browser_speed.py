@@ -88,7 +88,7 @@ async def start_peer(folder: str, chromium: str | None) -> asyncio.subprocess.Pr
     )
 
 
-async def main(article: Path, rounds: int) -> None:
+async def main(article: Path, rounds: int) -> int:
     chromium = next(filter(None, map(shutil.which, COMMANDS)), None)
     times, sizes = defaultdict(list), defaultdict(list)
     with Site() as site, TemporaryDirectory() as folder:
@@ -130,6 +130,7 @@ async def main(article: Path, rounds: int) -> None:
                 peer.stdin.close()
                 await peer.wait()
 
+    met = True
     print(f"Medians of {rounds} rounds, ours / {PEER}")
     for name, target in TIME_TARGETS.items():
         ms, peer_ms = (median(times[name, side]) for side in (ours, theirs))
@@ -137,8 +138,11 @@ async def main(article: Path, rounds: int) -> None:
         if len(sizes[name, ours]) < rounds:
             sys.exit(f"Our browser did not show the {name} in every round.")
         print(f"{name:8} {ms:5.0f} / {peer_ms:5.0f} ms, {size:.0f} / {peer_size:.0f} characters")
-        judge(f"browser, {name}: time over browser-use", ms / peer_ms, at_most=target)
-        judge(f"browser, {name}: size over browser-use", size / peer_size, at_most=SIZE_TARGET)
+        met &= judge(f"browser, {name}: time over browser-use", ms / peer_ms, at_most=target)
+        met &= judge(
+            f"browser, {name}: size over browser-use", size / peer_size, at_most=SIZE_TARGET
+        )
+    return 0 if met else 1
 
 
 if __name__ == "__main__":
@@ -149,4 +153,4 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     if not arguments.article.is_file():
         parser.error(f"There is no {arguments.article}. Install python3-doc, or give --article.")
-    asyncio.run(main(arguments.article, arguments.rounds))
+    sys.exit(asyncio.run(main(arguments.article, arguments.rounds)))

@@ -22,7 +22,7 @@ def terms(text: str) -> set[str]:
 def scores(texts: Sequence[str], question: str) -> list[float]:
     """0 for a text with none of the question's terms. The fewer have one, the more it counts."""
     wanted = terms(question)
-    matches = [terms(text) & wanted for text in texts] if wanted else [wanted] * len(texts)
+    matches = [terms(text) & wanted for text in texts]
     spread = Counter(term for found in matches for term in found)
     weights = {term: math.log((len(texts) + 1) / (count + 0.5)) for term, count in spread.items()}
     return [math.fsum(map(weights.__getitem__, found)) for found in matches]

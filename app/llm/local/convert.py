@@ -15,10 +15,10 @@ TEMPLATE = "chat_template.jinja"
 """Older models keep it in tokenizer_config.json."""
 WEIGHTS = "model*.safetensors"
 QUANTIZATION = gguf.GGMLQuantizationType.Q8_0
-# By a model's type and its steps for splitting text: llama.cpp's names for the same.
+# By a model's class and its steps for splitting text: llama.cpp's names for the same.
 FAMILIES = {
-    ("llama", "Digits", "ByteLevel"): ("llama", "smollm"),
-    ("smollm3", "Split", "ByteLevel"): ("smollm3", "llama-bpe"),
+    ("LlamaForCausalLM", "Digits", "ByteLevel"): ("llama", "smollm"),
+    ("SmolLM3ForCausalLM", "Split", "ByteLevel"): ("smollm3", "llama-bpe"),
 }
 
 
@@ -32,7 +32,7 @@ def _descriptions(folder: Path) -> tuple[Any, Any, Any]:
 
 def _family(config: Any, tokenizer: Any) -> Any:
     steps = (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers", [])
-    return config.get("model_type"), *(step["type"] for step in steps)
+    return *(config.get("architectures") or []), *(step["type"] for step in steps)
 
 
 def can_convert(folder: Path) -> bool:

@@ -25,7 +25,7 @@ async def extract_content(desk: Desk, step: Step) -> str:
     text = await (_pdf_text(desk, desk.tabs.pdf) if desk.tabs.pdf else _page_text(desk))
     pages = paginate(text, desk.settings.max_content_length)
     heading = desk.show_page(pages, step.page)
-    if len(pages) > 1 and (best := best_pages(pages, step.goal or "")):
+    if pages[1:] and step.goal and (best := await asyncio.to_thread(best_pages, pages, step.goal)):
         heading += f" The goal's words are mostly on page {', '.join(map(str, best))}."
     subject = "the PDF" if desk.tabs.pdf else "the web page"
     return f"The text of {subject}. {heading}".strip()

@@ -12,7 +12,7 @@ COUNTS = "num_hidden_layers num_attention_heads num_key_value_heads bos_token_id
 CONFIG = {
     **dict.fromkeys(SIZES.split(), 32),
     **dict.fromkeys(COUNTS.split(), 1),
-    "model_type": "smollm3",
+    "architectures": ["SmolLM3ForCausalLM"],
     "torch_dtype": "bfloat16",
     "rms_norm_eps": 1e-6,
     "rope_theta": 5e6,
